@@ -1,0 +1,24 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module")
+def data_folder():
+    """The folder of public data sets; tests that need it are skipped without one."""
+    folder = os.environ.get("FASTOUTLIER_DATA")
+    if not folder:
+        pytest.skip("FASTOUTLIER_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture(scope="module")
+def cases():
+    """Small examples with known values."""
+    return json.loads((Path(__file__).parent / "cases.json").read_text())
