@@ -6,7 +6,11 @@ from typing import Any
 __version__ = "0.1.0"
 
 # Names load on first use, so that the command line starts without Numba or scikit-learn.
-_MODULE_OF: dict[str, str] = {}
+_MODULE_OF: dict[str, str] = {
+    "maximal_cliques": "cliques",
+    "count_maximal_cliques": "cliques",
+    "maximum_clique": "cliques",
+}
 
 __all__ = list(_MODULE_OF)
 
