@@ -10,6 +10,12 @@ _MODULE_OF: dict[str, str] = {
     "maximal_cliques": "cliques",
     "count_maximal_cliques": "cliques",
     "maximum_clique": "cliques",
+    "FINFLO": "detectors.finflo",
+    "INFLO": "detectors.inflo",
+    "KNN": "detectors.knn",
+    "LOF": "detectors.lof",
+    "NeighborGraph": "neighbors.graph",
+    "knn_graph": "neighbors.graph",
 }
 
 __all__ = list(_MODULE_OF)

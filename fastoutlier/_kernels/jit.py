@@ -47,7 +47,7 @@ def kernel(function: Function) -> Function:
     """Compile on first call, release the GIL, and cache on disk where a folder is writable."""
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     # The cache key leaves out bounds checking, so checked runs must neither read nor fill it.
-    if not (numba.config.DISABLE_JIT or numba.config.BOUNDSCHECK):
+    if not numba.config.BOUNDSCHECK:
         with suppress(RuntimeError, OSError):
             dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)

@@ -1,0 +1,135 @@
+"""Exact float64 distances: the only values that reach a graph or a score."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from fastoutlier._kernels.jit import helper, kernel
+from fastoutlier._kernels.simd import (
+    INT32,
+    INT64,
+    Array,
+    accumulate,
+    call,
+    lowering,
+    maximum,
+    shuffle,
+)
+
+# Cosine works on unit rows, where it is half the squared Euclidean distance.
+EUCLIDEAN, MANHATTAN, CHEBYSHEV, COSINE = range(4)
+
+# Distances within this factor of each other are ties.
+TIE = 1 + 1e-9
+
+_WIDTH = 4
+
+
+def _add_square(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    difference = builder.fsub(a, b)
+    return builder.fadd(total, builder.fmul(difference, difference))
+
+
+def add_absolute(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    return builder.fadd(total, call(builder, "fabs", builder.fsub(a, b)))
+
+
+def keep_largest(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    return maximum(builder, total, call(builder, "fabs", builder.fsub(a, b)))
+
+
+def _make_fold(combine: Callable[..., Any], merge: Callable[..., Any]) -> Any:
+    """Folds two rows in a fixed order, so that every caller and processor gets the same bits."""
+
+    def body(builder: Any, a: Array, i: Any, b: Array, j: Any) -> Any:
+        def fold(first: Any, steps: Any, total: Any) -> Any:
+            width = total.type.count
+
+            def step(index: Any, totals: list[Any]) -> list[Any]:
+                column = builder.add(first, builder.mul(index, INT64(width)))
+                pair = a.load([i, column], width), b.load([j, column], width)
+                return [combine(builder, totals[0], *pair)]
+
+            return accumulate(builder, steps, [total], step)[0]
+
+        columns = a.shape[1]
+        rest = builder.urem(columns, INT64(_WIDTH))
+        zero = ir.Constant(ir.VectorType(a.element, _WIDTH), None)
+        total = fold(INT64(0), builder.udiv(columns, INT64(_WIDTH)), zero)
+        while (half := total.type.count // 2) > 0:
+            halves = (shuffle(builder, total, total, range(s, s + half)) for s in (0, half))
+            total = merge(builder, *halves)
+        return builder.extract_element(fold(builder.sub(columns, rest), rest, total), INT32(0))
+
+    @intrinsic
+    def fold_rows(typing: Any, a: Any, i: Any, b: Any, j: Any) -> Any:
+        return types.float64(a, i, b, j), lowering(body)
+
+    return fold_rows
+
+
+_sum_of_squares = _make_fold(_add_square, ir.IRBuilder.fadd)
+_sum_of_absolutes = _make_fold(add_absolute, ir.IRBuilder.fadd)
+_largest_absolute = _make_fold(keep_largest, maximum)
+
+
+@helper
+def distance(metric: int, a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
+    """The distance between rows `a[i]` and `b[j]`, both float64 and C-contiguous."""
+    if metric == MANHATTAN:
+        return _sum_of_absolutes(a, i, b, j)
+    if metric == CHEBYSHEV:
+        return _largest_absolute(a, i, b, j)
+    squares = _sum_of_squares(a, i, b, j)
+    if metric == COSINE:
+        return 0.5 * squares
+    if 1e-280 < squares < 1e280:
+        return math.sqrt(squares)
+    # The squares left float64's range. A power of two brings them back, and rounds nothing.
+    scale = 2.0**600 if squares < 1 else 2.0**-600
+    squares = 0.0
+    for column in range(a.shape[1]):
+        difference = (a[i, column] - b[j, column]) * scale
+        squares += difference * difference
+    return math.sqrt(squares) / scale
+
+
+@helper
+def as_length(metric: int, exact: float) -> float:
+    """A distance as a length that obeys the triangle inequality: for cosine, the chord."""
+    return math.sqrt(2 * exact) if metric == COSINE else exact
+
+
+@helper
+def as_tile_value(metric: int, length: float) -> float:
+    """A length as the tiles report it."""
+    return length if metric == MANHATTAN or metric == CHEBYSHEV else length * length  # noqa: SIM109
+
+
+@helper
+def add_to_norm(metric: int, total: float, coordinate: float) -> float:
+    """One step of a norm, which `finish_norm` completes."""
+    if metric == CHEBYSHEV:
+        return max(total, abs(coordinate))
+    return total + as_tile_value(metric, abs(coordinate))
+
+
+@helper
+def finish_norm(metric: int, total: float) -> float:
+    return total if metric == MANHATTAN or metric == CHEBYSHEV else math.sqrt(total)  # noqa: SIM109
+
+
+@kernel
+def paired_distances(
+    metric: int, a: np.ndarray, rows_a: np.ndarray, b: np.ndarray, rows_b: np.ndarray
+) -> np.ndarray:
+    """The distance from each `a[rows_a[i]]` to `b[rows_b[i]]`."""
+    out = np.empty(len(rows_a))
+    for i in range(len(rows_a)):
+        out[i] = distance(metric, a, rows_a[i], b, rows_b[i])
+    return out

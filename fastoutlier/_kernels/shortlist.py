@@ -1,0 +1,84 @@
+"""A branch-free list of the smallest values offered so far, one per query.
+
+A key is a value's float64 bits with an id in place of the low 32, so one min or max moves both.
+That rounds the value down, by a millionth at most. Lists are `(queries, depth, WIDTH)` arrays
+that start as infinity. The i-th smallest key sits at `[i % depth, i // depth]`, so that making
+room moves whole vectors and needs a single shuffle.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from fastoutlier._kernels.jit import helper
+from fastoutlier._kernels.simd import (
+    INT64,
+    Array,
+    accumulate,
+    broadcast,
+    lowering,
+    maximum,
+    minimum,
+    shuffle,
+)
+
+WIDTH = 4
+_ID_BITS = 0xFFFFFFFF
+_DOUBLE = ir.DoubleType()
+
+
+def depth_for(capacity: int) -> int:
+    return -(-capacity // WIDTH)
+
+
+@intrinsic
+def offer(typing: Any, lists: Any, query: Any, value: Any, identity: Any) -> Any:
+    """Insert a finite, non-negative value with its id; the largest key falls off the end."""
+
+    def body(builder: Any, lists: Array, query: Any, value: Any, identity: Any) -> None:
+        # Zero would make a subnormal key, which a processor set to flush them would erase.
+        bits = builder.bitcast(builder.fadd(value, _DOUBLE(1e-300)), INT64)
+        bits = builder.or_(builder.and_(bits, INT64(~_ID_BITS)), identity)
+        key = broadcast(builder, builder.bitcast(bits, _DOUBLE), WIDTH)
+
+        def step(level: Any, carried: list[Any]) -> list[Any]:
+            keys = lists.load([query, level, 0], WIDTH)
+            moved = minimum(builder, keys, maximum(builder, carried[0], key))
+            lists.store([query, level, 0], moved)
+            return [keys]
+
+        depth = lists.shape[1]
+        last = lists.load([query, builder.sub(depth, INT64(1)), 0], WIDTH)
+        wrapped = shuffle(builder, last, ir.Constant(last.type, None), [WIDTH, *range(WIDTH - 1)])
+        accumulate(builder, depth, [wrapped], step)
+
+    return types.void(lists, query, types.float64, identity), lowering(body)
+
+
+@helper
+def key_id(key: float) -> int:
+    return np.float64(key).view(np.int64) & _ID_BITS
+
+
+@helper
+def key_value(key: float) -> float:
+    return np.int64(np.float64(key).view(np.int64) & ~_ID_BITS).view(np.float64)
+
+
+@helper
+def place(lists: np.ndarray, rank: int) -> tuple[int, int]:
+    """Where the `rank`-th smallest key sits, counting from 1."""
+    return (rank - 1) % lists.shape[1], (rank - 1) // lists.shape[1]
+
+
+@helper
+def admission_bound(lists: np.ndarray, query: int, at: tuple[int, int], margin: float) -> float:
+    """The value under which an offer still matters: `margin` times the key `at` a place.
+
+    It never rises, and nothing offered under it has fallen off the list.
+    """
+    last = key_value(lists[query, lists.shape[1] - 1, WIDTH - 1])
+    return min(lists[query, at[0], at[1]] * margin, last)

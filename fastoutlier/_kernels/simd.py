@@ -1,0 +1,129 @@
+"""Builds LLVM vector code, which Numba would not make from unrolled scalar loops.
+
+Vectors are written at the width that the algorithm wants; LLVM splits them into whatever
+registers the target has.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+
+INT32 = ir.IntType(32)
+INT64 = ir.IntType(64)
+
+_FEATURES = numba.config.CPU_FEATURES
+_FEATURES = get_host_cpu_features() if _FEATURES is None else _FEATURES
+
+
+def target_has(feature: str) -> bool:
+    return f"+{feature}" in _FEATURES.split(",")
+
+
+class Array:
+    """A C-contiguous array argument of an intrinsic."""
+
+    def __init__(self, context: Any, builder: Any, array_type: Any, value: Any) -> None:
+        assert array_type.layout == "C"
+        self._context, self._builder = context, builder
+        self._array = context.make_array(array_type)(context, builder, value)
+        self.shape = cgutils.unpack_tuple(builder, self._array.shape)
+        self.element = context.get_data_type(array_type.dtype)
+
+    def load(self, index: Sequence[Any], width: int | None = None) -> Any:
+        """The element at `index`, or a vector of `width` elements from there on."""
+        return self._builder.load(self._pointer(index, width), align=1)
+
+    def store(self, index: Sequence[Any], vector: Any) -> None:
+        self._builder.store(vector, self._pointer(index, vector.type.count), align=1)
+
+    def _pointer(self, index: Sequence[Any], width: int | None) -> Any:
+        builder = self._builder
+        index = [INT64(i) if isinstance(i, int) else i for i in index]
+        if self._context.enable_boundscheck:
+            last = builder.add(index[-1], INT64((width or 1) - 1))
+            for i, size in zip([*index, last], [*self.shape, self.shape[-1]], strict=True):
+                cgutils.do_boundscheck(self._context, builder, i, size)
+        offset = index[0]
+        for i, size in zip(index[1:], self.shape[1:], strict=True):
+            offset = builder.add(builder.mul(offset, size), i)
+        pointer = builder.gep(self._array.data, [offset], inbounds=True)
+        if width is None:
+            return pointer
+        return builder.bitcast(pointer, ir.VectorType(self.element, width).as_pointer())
+
+
+def lowering(body: Callable[..., Any]) -> Callable[..., Any]:
+    """An intrinsic's code generator that calls `body(builder, *arguments)`.
+
+    Arrays arrive as `Array`, and integers as 64 bits wide.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def unpack(kind: Any, value: Any) -> Any:
+            if isinstance(kind, numba.types.Array):
+                return Array(context, builder, kind, value)
+            if isinstance(kind, numba.types.Integer):
+                return context.cast(builder, value, kind, numba.types.int64)
+            return value
+
+        result = body(builder, *map(unpack, signature.args, values))
+        return context.get_dummy_value() if result is None else result
+
+    return generate
+
+
+def shuffle(builder: Any, first: Any, second: Any, lanes: Sequence[int]) -> Any:
+    order = ir.Constant(ir.VectorType(INT32, len(lanes)), list(lanes))
+    return builder.shuffle_vector(first, second, order)
+
+
+def broadcast(builder: Any, scalar: Any, width: int) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, 1), None)
+    single = builder.insert_element(empty, scalar, INT32(0))
+    return shuffle(builder, single, single, [0] * width)
+
+
+def less(builder: Any, a: Any, b: Any) -> Any:
+    if isinstance(a.type.element, ir.IntType):
+        return builder.icmp_signed("<", a, b)
+    return builder.fcmp_ordered("<", a, b)
+
+
+def minimum(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(less(builder, a, b), a, b)
+
+
+def maximum(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(less(builder, b, a), a, b)
+
+
+def call(builder: Any, name: str, *vectors: Any) -> Any:
+    """Apply one of LLVM's portable elementwise intrinsics."""
+    kind = vectors[0].type
+    function = cgutils.get_or_insert_function(
+        builder.module,
+        ir.FunctionType(kind, [kind] * len(vectors)),
+        f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}",
+    )
+    return builder.call(function, vectors)
+
+
+def bit_mask(builder: Any, flags: Any) -> Any:
+    """An int64 with one bit for each lane of a comparison."""
+    return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), INT64)
+
+
+def accumulate(
+    builder: Any, steps: Any, initial: Sequence[Any], step: Callable[[Any, list[Any]], list[Any]]
+) -> list[Any]:
+    """Run `totals = step(i, totals)` for i in `range(steps)`, with the totals in registers."""
+    slots = [cgutils.alloca_once_value(builder, value) for value in initial]
+    with cgutils.for_range(builder, steps) as loop:
+        totals = step(loop.index, [builder.load(slot) for slot in slots])
+        for slot, total in zip(slots, totals, strict=True):
+            builder.store(total, slot)
+    return [builder.load(slot) for slot in slots]

@@ -1,0 +1,86 @@
+"""Checks on users' input, made before any kernel sees it."""
+
+from collections.abc import Collection
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils import check_array
+
+# Leaves room to add up distances over many columns and copies without overflow.
+LARGEST_VALUE = 1e290
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def check_count(name: str, value: Any, least: int = 1) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or value < least:
+        raise ValueError(f"{name} must be an integer of at least {least}; got {value!r}.")
+    return int(value)
+
+
+def column_names(X: Any) -> np.ndarray | None:
+    """A frame's column names, if they are all text."""
+    columns = list(getattr(X, "columns", ()))
+    if columns and all(isinstance(name, str) for name in columns):
+        return np.array(columns, dtype=object)
+    return None
+
+
+def check_rows(X: Any, min_rows: int = 1) -> np.ndarray:
+    """X as a two-dimensional array of finite real numbers, in its own dtype where possible."""
+    if issparse(X):
+        raise TypeError("Sparse input is not supported. Pass X.toarray(), or reduce it first.")
+    if np.ma.isMaskedArray(X):
+        X = X.astype(np.float64).filled(np.nan)
+    plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biuf"
+    if plain and X.shape[1] and len(X) >= min_rows:
+        rows = X
+    else:
+        _refuse_times(X)
+        rows = check_array(
+            X,
+            dtype=[np.float64, np.float32],
+            ensure_all_finite=False,
+            ensure_min_samples=min_rows,
+            input_name="X",
+        )
+    if rows.dtype.kind == "f" and not largest_magnitude(rows) <= LARGEST_VALUE:
+        row = int(np.argmin((np.abs(rows) <= np.float64(LARGEST_VALUE)).all(axis=1)))
+        column = int(np.argmin(np.abs(rows[row]) <= np.float64(LARGEST_VALUE)))
+        names, value = column_names(X), rows[row, column]
+        where = f"row {row}, column {column if names is None else repr(names[column])}"
+        if np.isfinite(value):
+            raise ValueError(
+                f"X holds {value} at {where}, beyond the limit of {LARGEST_VALUE:g}. Rescale X."
+            )
+        raise ValueError(
+            f"X contains {'NaN' if np.isnan(value) else 'infinity'} at {where}. Drop such rows "
+            "or fill them in, for instance with sklearn.impute.SimpleImputer."
+        )
+    return rows
+
+
+def _refuse_times(X: Any) -> None:
+    """NumPy would turn them into numbers of an arbitrary unit, and a missing one into -9e18."""
+    dtypes = getattr(X, "dtypes", None) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
+    for column, dtype in enumerate(() if dtypes is None else dtypes):
+        if getattr(dtype, "kind", "") in ("m", "M"):
+            raise ValueError(
+                f"Column {column} of X holds dates or durations. Drop it, or turn it into numbers."
+            )
+
+
+def largest_magnitude(X: np.ndarray) -> float:
+    """NaN if X holds one."""
+    return max(float(X.max()), -float(X.min()))
+
+
+def as_kernel_array(X: np.ndarray) -> np.ndarray:
+    """X in the one form that kernels are compiled for: float64, C-contiguous and writable."""
+    X = np.asarray(X, np.float64, order="C")
+    return X if X.flags.carray else X.copy()

@@ -1,0 +1,1 @@
+"""The detectors: a base class, then one short file each."""

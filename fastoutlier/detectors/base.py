@@ -1,0 +1,113 @@
+"""What every detector shares: input checks, thresholds, labels and scikit-learn's interface."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, OutlierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
+
+from fastoutlier._parallel import Workers
+from fastoutlier._validation import check_rows
+from fastoutlier.detectors.thresholds import (
+    check_threshold_settings,
+    quantile_threshold,
+    robust_fence,
+)
+from fastoutlier.neighbors.graph import NeighborGraph
+
+
+class Detector(OutlierMixin, BaseEstimator, ABC):
+    """An outlier estimator. Subclasses score checked rows; this class does the rest."""
+
+    threshold: float | None
+    contamination: float | str
+    n_jobs: int | None
+    progress: bool
+
+    @abstractmethod
+    def _fit_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
+        """Fit on checked rows, of any real dtype and layout, and return their scores."""
+
+    @abstractmethod
+    def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
+        """The scores of checked rows against the fitted model."""
+
+    def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> np.ndarray:
+        """Fit on a ready graph, and return its rows' scores."""
+        raise TypeError(f"{type(self).__name__} needs the rows themselves, not a neighbour graph.")
+
+    def _default_threshold(self, scores: np.ndarray) -> float:
+        return robust_fence(scores)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Score every row of X: an array, a frame, or a graph from `knn_graph`. `y` is ignored.
+
+        A fit that fails or is interrupted leaves the detector as it was.
+        """
+        before = dict(vars(self))
+        try:
+            self._fit(X)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return self
+
+    def _fit(self, X: Any) -> None:
+        check_threshold_settings(self.threshold, self.contamination)
+        workers = Workers.from_n_jobs(self.n_jobs, self.progress)
+        if isinstance(X, NeighborGraph):
+            self.n_features_in_ = X.training.points.shape[1]
+            vars(self).pop("feature_names_in_", None)
+            if X.feature_names is not None:
+                self.feature_names_in_ = X.feature_names
+            scores = self._fit_graph(X, workers)
+        else:
+            rows = check_rows(X, min_rows=2)
+            validate_data(self, X, skip_check_array=True)
+            scores = self._fit_rows(rows, workers)
+        if self.threshold is not None:
+            self.threshold_ = float(self.threshold)
+        elif isinstance(self.contamination, str):
+            self.threshold_ = self._default_threshold(scores)
+        else:
+            self.threshold_ = quantile_threshold(scores, self.contamination)
+        self.outlier_scores_ = scores
+        self.offset_ = -self.threshold_
+        self.labels_ = self._label(scores)
+
+    def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
+        """Fit, and return -1 for each outlier and +1 for each inlier."""
+        return self.fit(X).labels_.copy()
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Minus the outlier score of each row, as in scikit-learn: lower is more outlying."""
+        rows = self._check_new_rows(X)
+        return -self._score_rows(rows, Workers.from_n_jobs(self.n_jobs, self.progress))
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The threshold minus each row's outlier score: negative for outliers."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """-1 for each outlier and +1 for each inlier."""
+        return self._label(-self.score_samples(X))
+
+    def _label(self, scores: np.ndarray) -> np.ndarray:
+        return 1 - 2 * (scores > self.threshold_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "threshold_")
+
+    def _check_new_rows(self, X: Any) -> np.ndarray:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        # scikit-learn's check takes longer than scoring a row, so plain arrays skip it.
+        if hasattr(X, "columns"):
+            validate_data(self, X, reset=False, skip_check_array=True)
+            return check_rows(X)
+        rows = check_rows(X)
+        if rows.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
+            validate_data(self, rows, reset=False, skip_check_array=True)
+        return rows

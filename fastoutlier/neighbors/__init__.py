@@ -1,0 +1,1 @@
+"""The neighbour graph, and the searches that build it."""

@@ -1,0 +1,105 @@
+"""Collapses copies and grows the tree, on every core.
+
+A small tree over a sample deals the rows into buckets. Copies land in the same one, so each
+bucket finds its distinct points and grows its subtree alone, within the cache.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastoutlier._kernels.copies import distinct_rows, place_bucket
+from fastoutlier._kernels.lists import group_by
+from fastoutlier._kernels.tile import LANES
+from fastoutlier._kernels.tree import MAX_DEPTH, Splits, Tree, descend, grow, link
+from fastoutlier._parallel import Workers
+from fastoutlier._validation import largest_magnitude
+
+_BUCKET_ROWS = 8192
+_SAMPLES_PER_BUCKET = 128
+
+
+class Collapsed(NamedTuple):
+    """Distinct points in the tree's order, their copies, and the point that each row is."""
+
+    points: np.ndarray
+    weights: np.ndarray
+    point_of_row: np.ndarray
+    tree: Tree
+
+
+class _Bucket(NamedTuple):
+    rows: np.ndarray
+    points: np.ndarray
+    point_of_row: np.ndarray
+    order: np.ndarray
+    splits: Splits
+
+
+def unit_scale(magnitude: float, exponent: int = 0) -> float:
+    """The power of two that brings `magnitude` just under 2**exponent."""
+    return math.ldexp(1.0, min(exponent - math.frexp(magnitude)[1], 1000))
+
+
+def spaced(total: int, count: int) -> np.ndarray:
+    """Up to `count` sorted positions over `range(total)`, at uneven gaps that follow no period."""
+    if count >= total:
+        return np.arange(total)
+    strata = np.arange(count)
+    return np.unique(((strata + strata * 0.618034 % 1) * (total / count)).astype(np.int64))
+
+
+def leaves_of(tree: Tree, X: np.ndarray, workers: Workers) -> np.ndarray:
+    """The leaf that each row falls in."""
+    leaves = np.empty(len(X), np.int32)
+    workers.over_ranges(lambda a, b: descend(tree, X[a:b], leaves[a:b]), len(X), 1 << 15)
+    return leaves
+
+
+def _assemble(splits: Splits, order: np.ndarray) -> Tree:
+    starts = np.concatenate([[0], np.cumsum(splits.sizes)])
+    return Tree(order, starts, splits.axes, splits.cuts, *link(splits.depths))
+
+
+def collapse(X: np.ndarray, workers: Workers) -> Collapsed:
+    """The distinct points of X, which must be a kernel array. They share no memory with it."""
+    sample = X[
+        spaced(len(X), max(_SAMPLES_PER_BUCKET, len(X) * _SAMPLES_PER_BUCKET // _BUCKET_ROWS))
+    ]
+    scale = unit_scale(largest_magnitude(sample))
+    sample_order, top = grow(sample, _SAMPLES_PER_BUCKET, scale)
+    rows, edges = group_by(leaves_of(_assemble(top, sample_order), X, workers), len(top.sizes))
+
+    def grow_bucket(i: int) -> _Bucket:
+        own_rows = rows[edges[i] : edges[i + 1]]
+        points, point_of_row = distinct_rows(X, own_rows)
+        order, splits = grow(points, LANES, scale)
+        splits.depths[:] += MAX_DEPTH
+        splits.axes[-1], splits.cuts[-1], splits.depths[-1] = (
+            top.axes[i],
+            top.cuts[i],
+            top.depths[i],
+        )
+        return _Bucket(own_rows, points, point_of_row, order, splits)
+
+    buckets = workers.map(grow_bucket, range(len(top.sizes)), "Indexing")
+    firsts = np.cumsum([0, *(len(bucket.points) for bucket in buckets)])
+    points, weights = np.empty((firsts[-1], X.shape[1])), np.zeros(firsts[-1], np.int64)
+    point_of_row = np.empty(len(X), np.int32)
+    workers.map(
+        lambda i: place_bucket(*buckets[i][:4], firsts[i], points, weights, point_of_row),
+        range(len(buckets)),
+    )
+    splits = Splits(*map(np.concatenate, zip(*(bucket.splits for bucket in buckets), strict=True)))
+    return Collapsed(points, weights, point_of_row, _assemble(splits, np.arange(len(points))))
+
+
+def tree_over(points: np.ndarray, workers: Workers) -> Tree:
+    """A tree over points that keep their numbering."""
+    collapsed = collapse(points, workers)
+    if len(collapsed.points) < len(points):
+        raise ValueError("An index needs distinct points, but some are copies of others.")
+    order = np.empty(len(points), np.int64)
+    order[collapsed.point_of_row] = np.arange(len(points))
+    return collapsed.tree._replace(order=order)

@@ -1,0 +1,211 @@
+"""The neighbour graph: search once, then score it with any detector at any smaller k."""
+
+import warnings
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from fastoutlier._kernels.density import Neighborhoods
+from fastoutlier._kernels.lists import Lists, ranked_distances, shortened_stops
+from fastoutlier._kernels.reverse import (
+    add_reverse_counts,
+    count_entries,
+    listed_rows,
+    one_way_entries,
+    push_entries,
+)
+from fastoutlier._memory import require_memory
+from fastoutlier._parallel import Workers
+from fastoutlier._validation import check_choice, check_count, check_rows, column_names
+from fastoutlier.neighbors.training import TrainingSet
+
+SEARCHES = ("exact",)
+CHUNK = 1 << 15
+
+
+class NeighborGraph:
+    """The k nearest distinct points of every row, with all ties. `knn_graph` builds it.
+
+    Attributes
+    ----------
+    n_neighbors : the k that was asked for.
+    k : the k in use, which is smaller if there are too few distinct points.
+    """
+
+    def __init__(
+        self,
+        training: TrainingSet,
+        lists: Lists,
+        n_neighbors: int,
+        feature_names: np.ndarray | None = None,
+    ) -> None:
+        """`lists` holds each distinct point's neighbours, after the point itself."""
+        self.training, self.n_neighbors, self.feature_names = training, n_neighbors, feature_names
+        self.k = min(n_neighbors, len(training.points) - 1)
+        self._lists = lists
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (
+            self.training,
+            self._lists.compact(),
+            self.n_neighbors,
+            self.feature_names,
+        )
+
+    def __repr__(self) -> str:
+        rows, points = len(self.training.point_of_row), len(self.training.points)
+        return f"<NeighborGraph: {rows:,} rows, {points:,} distinct, k={self.k}, {self.metric}>"
+
+    @property
+    def metric(self) -> str:
+        return self.training.metric
+
+    @property
+    def k_distances(self) -> np.ndarray:
+        """Each row's distance to its k-th nearest distinct point."""
+        return self.neighborhoods.k_distances[self.training.point_of_row]
+
+    @property
+    def reverse_counts(self) -> np.ndarray:
+        """For each row, how many rows have it as a neighbour."""
+        return self.point_reverse_counts[self.training.point_of_row]
+
+    def with_neighbors(self, n_neighbors: int) -> "NeighborGraph":
+        """The graph at a smaller k. It shares this one's memory."""
+        if check_count("n_neighbors", n_neighbors) == self.n_neighbors:
+            return self
+        if n_neighbors > self.n_neighbors:
+            raise ValueError(
+                f"n_neighbors={n_neighbors} is more than the graph holds ({self.n_neighbors}). "
+                f"Build it with knn_graph(X, n_neighbors={n_neighbors})."
+            )
+        stops = shortened_stops(self._lists, min(n_neighbors, self.k) + 1)
+        return NeighborGraph(
+            self.training, self._lists._replace(stops=stops), n_neighbors, self.feature_names
+        )
+
+    def kneighbors(self, n_jobs: int | None = -1) -> tuple[np.ndarray, np.ndarray]:
+        """`(distances, indices)` of each row's k nearest other rows, copies counted, ties by index."""
+        point_of_row = self.training.point_of_row
+        n, k = len(point_of_row), min(self.n_neighbors, len(point_of_row) - 1)
+        require_memory(
+            34 * n * (k + 1), f"{k:,} neighbours for each of {n:,} rows", "Lower n_neighbors."
+        )
+        workers = Workers.from_n_jobs(n_jobs)
+        distances, rows = self.training.nearest_rows(
+            self._lists.select(point_of_row), k + 1, workers
+        )
+        others = rows != np.arange(n)[:, None]
+        others[others.all(axis=1), -1] = False  # a late copy isn't among its point's first rows
+        return distances[others].reshape(n, k), rows[others].reshape(n, k)
+
+    def to_sparse(self, ties: bool = False) -> csr_matrix:
+        """Distances from each row to its neighbours, with a stored zero for a copy.
+
+        By default each row has the k entries of `kneighbors()`, nearest first, which suits
+        scikit-learn's `metric="precomputed"`. With `ties`, it has its whole neighbourhood.
+        """
+        point_of_row, weights = self.training.point_of_row, self.training.weights
+        n = len(point_of_row)
+        if not ties:
+            distances, rows = self.kneighbors()
+            starts = np.arange(n + 1) * rows.shape[1]
+            return csr_matrix((distances.ravel(), rows.ravel(), starts), shape=(n, n))
+        entries = float(listed_rows(self._lists, weights) @ weights.astype(float))
+        require_memory(48 * entries, "Every pair of neighbouring rows", "Leave `ties` off.")
+        lists = self._lists.compact()
+        # Entry numbers stand in for distances, since indexing would drop a zero.
+        numbers = np.arange(1, len(lists.points) + 1), lists.points, np.append(0, lists.stops)
+        by_row = csr_matrix(numbers, shape=(len(weights),) * 2)[point_of_row][:, point_of_row]
+        by_row.setdiag(0)
+        by_row.eliminate_zeros()
+        return csr_matrix(
+            (lists.distances[by_row.data - 1], by_row.indices, by_row.indptr), shape=(n, n)
+        )
+
+    @cached_property
+    def neighborhoods(self) -> Neighborhoods:
+        """N(p) of each distinct point."""
+        others = self._lists._replace(starts=self._lists.starts + 1)
+        return Neighborhoods(
+            others, ranked_distances(self._lists, self.k + 1), self.training.weights - 1
+        )
+
+    @cached_property
+    def point_reverse_counts(self) -> np.ndarray:
+        """The size of R(p) for each distinct point."""
+        lists, weights = self.neighborhoods.lists, self.training.weights
+        counts = weights - 1
+        for start in range(0, len(weights), CHUNK):
+            chunk = slice(start, start + CHUNK)
+            add_reverse_counts(lists.select(chunk), weights[chunk], counts)
+        return counts
+
+    def reverse_lists(self, workers: Workers, wanted: np.ndarray | None = None) -> Lists:
+        """The points of R(p) outside N(p), for each distinct point, or only where `wanted`."""
+        lists, radii = self.neighborhoods.lists, self.neighborhoods.k_distances
+        if wanted is not None:
+            radii = np.where(wanted, radii, np.inf)
+        pieces = workers.over_ranges(
+            lambda a, b: one_way_entries(lists.select(slice(a, b)), radii, a),
+            len(radii),
+            CHUNK // 4,
+        )
+        sizes = np.zeros(len(radii), np.int64)
+        for targets, _, _ in pieces:
+            count_entries(targets, sizes)
+        starts, total = np.cumsum(sizes) - sizes, sizes.sum()
+        reverse = Lists(starts, starts.copy(), np.empty(total, np.int32), np.empty(total))
+        for piece in pieces:
+            push_entries(*piece, reverse)
+        return reverse
+
+
+def knn_graph(
+    X: Any,
+    n_neighbors: int = 20,
+    *,
+    metric: str = "euclidean",
+    search: str = "exact",
+    n_jobs: int | None = -1,
+    progress: bool = False,
+) -> NeighborGraph:
+    """Find every row's neighbours once, for any detector to fit on at any k up to `n_neighbors`.
+
+    Parameters
+    ----------
+    X : array or frame of shape (rows, columns), with at least two rows.
+    n_neighbors : how many distinct points each neighbourhood reaches.
+    metric : "euclidean", "manhattan", "chebyshev" or "cosine".
+    search : "exact".
+    n_jobs : threads; -1 uses every core.
+    progress : whether to show a progress bar on standard error.
+    """
+    workers = Workers.from_n_jobs(n_jobs, progress)
+    graph = build_graph(check_rows(X, min_rows=2), n_neighbors, metric, search, workers)
+    graph.feature_names = column_names(X)
+    warn_if_shrunk(n_neighbors, graph.k, "distinct points")
+    return graph
+
+
+def build_graph(
+    X: np.ndarray, n_neighbors: int, metric: str, search: str, workers: Workers
+) -> NeighborGraph:
+    """`knn_graph` for rows that are already checked."""
+    n_neighbors = check_count("n_neighbors", n_neighbors)
+    check_choice("search", search, SEARCHES)
+    training = TrainingSet.of(X, metric, workers)
+    rank = min(n_neighbors + 1, len(training.points))
+    return NeighborGraph(
+        training, training.index.nearest(training.points, rank, workers), n_neighbors
+    )
+
+
+def warn_if_shrunk(n_neighbors: int, k: int, unit: str) -> None:
+    if k < n_neighbors:
+        warnings.warn(
+            f"n_neighbors={n_neighbors} needs more {unit} than the {k + 1} in X; using {k}.",
+            stacklevel=3,
+        )

@@ -1,0 +1,129 @@
+"""Searches by tree walk, through a float32 or a float64 filter."""
+
+import numpy as np
+
+from fastoutlier._kernels.blocks import Blocks, Precision, enclose, fill_leaves, splits_from_below
+from fastoutlier._kernels.lists import Lists, group_by
+from fastoutlier._kernels.settle import Job
+from fastoutlier._kernels.tile import LANES, aligned_zeros
+from fastoutlier._kernels.tree import Tree
+from fastoutlier._kernels.walk import Groups, walk
+from fastoutlier._kernels.within import RadiusJob, Reach, fill_reach, within
+from fastoutlier._memory import require_memory
+from fastoutlier._parallel import Workers
+from fastoutlier._validation import largest_magnitude
+from fastoutlier.neighbors.build import leaves_of, spaced, unit_scale
+
+ENTRY_BYTES = 12
+# Multiplications per task if nothing is pruned: about half a second.
+_TASK_WORK = 10**10
+_SMALL_WORK = 10**7
+
+
+def sampled_centre(points: np.ndarray) -> np.ndarray:
+    """A middle that outliers don't move."""
+    sample = points[spaced(len(points), 63)]
+    return np.sort(sample, axis=0)[len(sample) // 2]
+
+
+class TreeSearch:
+    """A tree, with its points in blocks of one precision."""
+
+    def __init__(
+        self, points: np.ndarray, metric: int, tree: Tree, dtype: type, workers: Workers
+    ) -> None:
+        self.points, self.tree = points, tree
+        columns, n_leaves = points.shape[1], len(tree.axes)
+        relative = (columns + 8) * float(np.finfo(dtype).eps)
+        magnitude = largest_magnitude(points)
+        # The scales leave room above for far queries, and below for squares of small lengths.
+        if dtype is np.float32:
+            centre, clip = sampled_centre(points), 2.0**50
+            scale, per_norm, underflow = unit_scale(magnitude, 40), 2.0**-23 * (1 + relative), 1e-18
+        else:
+            centre, clip = np.zeros(columns), 2.0**490
+            scale, per_norm, underflow = unit_scale(magnitude, 480), 0.0, 1e-140
+        self.blocks = Blocks(
+            aligned_zeros((n_leaves, columns, LANES), dtype),
+            np.empty((len(tree.children), 2, columns), dtype),
+            centre,
+            clip,
+            Precision(metric, scale, relative, per_norm, underflow * columns),
+        )
+        workers.over_ranges(
+            lambda a, b: fill_leaves(self.blocks, tree, points, a, b), n_leaves, 1 + 8192 // columns
+        )
+        self._splits = splits_from_below(tree)
+        enclose(self.blocks.boxes, tree.children, self._splits)
+        self.no_reach = Reach(np.empty(0), np.empty((0, LANES), dtype), np.empty((0, 2, 1), dtype))
+
+    def own_groups(self) -> Groups:
+        """The tree's points as queries: each leaf is a group."""
+        tree = self.tree
+        homes = np.repeat(np.arange(len(tree.axes), dtype=np.int32), np.diff(tree.starts))
+        return Groups(tree.order, tree.starts, homes)
+
+    def groups(self, queries: np.ndarray, which: np.ndarray | None, workers: Workers) -> Groups:
+        """Queries (all, or `which`) in groups of neighbours."""
+        homes = leaves_of(self.tree, queries if which is None else queries[which], workers)
+        n_leaves = len(self.tree.axes)
+        few = 8 * len(homes) < n_leaves
+        order = homes.argsort() if few else group_by(homes, n_leaves)[0]
+        starts = np.arange(0, len(order) + LANES, LANES)
+        starts[-1] = len(order)
+        return Groups(order if which is None else which[order], starts, homes[order])
+
+    def _groups_per_task(self, groups: Groups, workers: Workers) -> int:
+        work = LANES * self.points.size
+        balanced = max(len(groups.starts) // (16 * workers.threads), _SMALL_WORK // work)
+        return max(1, min(balanced, _TASK_WORK // work))
+
+    def nearest(self, job: Job, groups: Groups, workers: Workers) -> int:
+        """Fill in `job.found` for the groups. Returns how many (query, leaf) pairs that took."""
+        return sum(
+            workers.over_ranges(
+                lambda first, last: walk(job, self.tree, self.blocks, groups, first, last),
+                len(groups.starts) - 1,
+                self._groups_per_task(groups, workers),
+                "Searching",
+            )
+        )
+
+    def reach(self, radii: np.ndarray) -> Reach:
+        """The points' own radii, prepared for `within`."""
+        dtype = self.blocks.values.dtype
+        reach = Reach(
+            radii,
+            np.zeros((len(self.tree.axes), LANES), dtype),
+            np.zeros((len(self.tree.children), 2, 1), dtype),
+        )
+        fill_reach(reach, self.tree, self.blocks, self.points)
+        enclose(reach.node_limits, self.tree.children, self._splits)
+        return reach
+
+    def within(self, job: RadiusJob, groups: Groups, workers: Workers, remedy: str) -> Lists:
+        """One list for each of `job.queries`; empty for those outside the groups."""
+        sizes = np.zeros(len(job.queries), np.int64)
+        totals = [0]
+
+        def search(first: int, last: int) -> list[tuple[np.ndarray, np.ndarray]]:
+            pieces = []
+            room = (groups.starts[last] - groups.starts[first]) * (2 * job.rank + LANES)
+            while first < last:
+                require_memory(ENTRY_BYTES * (room + sum(totals)), "Listing the neighbours", remedy)
+                out = np.empty(room, np.int32), np.empty(room)
+                first, end, needed = within(
+                    job, self.tree, self.blocks, groups, first, last, sizes, *out
+                )
+                pieces.append((out[0][:end].copy(), out[1][:end].copy()))
+                totals.append(end)
+                room = max(room, 2 * needed)
+            return pieces
+
+        tasks = workers.over_ranges(
+            search, len(groups.starts) - 1, self._groups_per_task(groups, workers), "Radius search"
+        )
+        points, distances = zip(*(piece for task in tasks for piece in task), strict=True)
+        stops = np.zeros(len(sizes), np.int64)
+        stops[groups.order] = np.cumsum(sizes[groups.order])
+        return Lists(stops - sizes, stops, np.concatenate(points), np.concatenate(distances))

@@ -1,0 +1,78 @@
+"""Slow references, written from the definitions. They share no code with the package."""
+
+import numpy as np
+
+TIE = 1 + 1e-9
+METRICS = ["euclidean", "manhattan", "chebyshev", "cosine"]
+
+
+def distances(A, B, metric="euclidean"):
+    """All pairs. Copies are at exactly zero."""
+    A, B = np.asarray(A, float), np.asarray(B, float)
+    if metric == "cosine":
+        A, B = (M / np.abs(M).max(axis=1, keepdims=True) for M in (A, B))
+        A, B = (M / np.linalg.norm(M, axis=1, keepdims=True) for M in (A, B))
+    out = np.empty((len(A), len(B)))
+    for i, row in enumerate(A):
+        gaps = np.abs(B - row)
+        widest = gaps.max(axis=1)
+        if metric == "manhattan":
+            out[i] = gaps.sum(axis=1)
+        elif metric == "chebyshev":
+            out[i] = widest
+        else:
+            unit = np.ldexp(1.0, np.frexp(widest)[1])  # keeps the squares in range
+            out[i] = unit * np.sqrt(((gaps / unit[:, None]) ** 2).sum(axis=1))
+    return np.where(out <= 2.0**-48, 0, out**2 / 2) if metric == "cosine" else out
+
+
+class Model:
+    """Neighbourhoods and scores over rows, from the full distance matrix."""
+
+    def __init__(self, X, k, metric="euclidean"):
+        self.X, self.metric = X, metric
+        self.D = distances(X, X, metric)
+        self.distinct = np.flatnonzero((self.D == 0).argmax(axis=1) == np.arange(len(X)))
+        self.k, self.k_rows = min(k, len(self.distinct) - 1), min(k, len(X) - 1)
+        self.kdist = np.sort(self.D[:, self.distinct], axis=1)[:, self.k]
+        self.N = (self.kdist[:, None] * TIE >= self.D) & ~np.eye(len(X), dtype=bool)
+        self.reverse_counts = self.N.sum(axis=0)
+        self.reach = mean(np.maximum(self.kdist, self.D), self.N)
+
+    def scores(self, name):
+        if self.k == 0:
+            return np.full(len(self.X), 0.0 if name.startswith("KNN") else 1.0)
+        others = self.D + np.diag(np.full(len(self.X), np.inf))
+        return self._scores(name, others, self.kdist, self.N, self.N.T)
+
+    def new_scores(self, name, Q):
+        D = distances(Q, self.X, self.metric)
+        kdist = np.sort(D[:, self.distinct], axis=1)[:, max(self.k, 1) - 1]
+        N, R = kdist[:, None] * TIE >= D, self.kdist * TIE >= D
+        known = self.scores(name)[D.argmin(axis=1)]
+        return np.where(D.min(axis=1) == 0, known, self._scores(name, D, kdist, N, R))
+
+    @np.errstate(all="ignore")
+    def _scores(self, name, D, kdist, N, R):
+        if name.startswith("KNN"):
+            nearest = np.sort(D, axis=1)[:, : self.k_rows]
+            return nearest.mean(axis=1) if name == "KNN mean" else nearest[:, -1]
+        if name == "LOF":
+            score = mean(1 / self.reach, N) * mean(np.maximum(self.kdist, D), N)
+        elif name == "INFLO":
+            score = mean(1 / self.kdist, N | R) * kdist
+        else:
+            lcf = mean(self.kdist, N) / kdist
+            few = R.sum(axis=1) < self.reverse_counts.mean()
+            density = mean(1 / self.kdist + np.exp(-self.kdist), N | (R & few[:, None]))
+            score = np.where(lcf * TIE >= 1, 1 / lcf, density / (1 / kdist + np.exp(-kdist)))
+        return np.minimum(score, 1e300)
+
+    def kneighbors(self):
+        others = self.D + np.diag(np.full(len(self.X), np.inf))
+        indices = np.argsort(others, axis=1, kind="stable")[:, : self.k_rows]
+        return np.take_along_axis(others, indices, axis=1), indices
+
+
+def mean(values, members):
+    return np.where(members, values, 0).sum(axis=1) / members.sum(axis=1)
