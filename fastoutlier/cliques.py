@@ -7,11 +7,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 
 from fastoutlier._clique_scheduler import search_in_rounds
-from fastoutlier._kernels.bron_kerbosch import find_maximal_cliques
+from fastoutlier._kernels.bron_kerbosch import find_maximal_cliques, group_by_size
 from fastoutlier._kernels.clique_bound import find_larger_clique
 from fastoutlier._kernels.clique_search import Search
 from fastoutlier._kernels.degeneracy import OrderedGraph, removal_order, renumber
@@ -20,6 +19,7 @@ from fastoutlier._parallel import Workers
 
 MAX_VERTICES = 2**31 - 2
 _BATCH_VERTICES = 1 << 15
+_CLIQUES_PER_PIECE = 64
 _BYTES_PER_VERTEX = 96
 _BYTES_PER_ENTRY = 32
 
@@ -54,9 +54,13 @@ def maximal_cliques(
         return _tables_by_size(out[:n_written])
 
     batches = chain.from_iterable(search_in_rounds(ordered, advance, workers))
-    rows = chain.from_iterable(chain.from_iterable(batches))
-    # Copies, so that keeping one clique doesn't keep its whole batch in memory.
-    return islice(map(np.ndarray.copy, rows), limit)
+    # A view costs a third of a copy, but keeps its table alive; hence views of small copies.
+    pieces = (
+        table[start : start + _CLIQUES_PER_PIECE].copy()
+        for table in chain.from_iterable(batches)
+        for start in range(0, len(table), _CLIQUES_PER_PIECE)
+    )
+    return islice(chain.from_iterable(pieces), limit)
 
 
 def count_maximal_cliques(graph: Any, min_size: int = 1, *, n_jobs: int | None = -1) -> int:
@@ -94,13 +98,11 @@ def maximum_clique(graph: Any, *, n_jobs: int | None = -1) -> np.ndarray:
 
 def _tables_by_size(records: np.ndarray) -> list[np.ndarray]:
     """The kernel's output as one table for each clique size, with a sorted clique in each row."""
-    headers = np.flatnonzero(records < 0)
-    sizes = -records[headers]
+    vertices, ends = group_by_size(records)
     tables = []
-    for size in np.flatnonzero(np.bincount(sizes)).tolist():
-        table = sliding_window_view(records, size)[headers[sizes == size] + 1]
-        table.sort(axis=1)
-        tables.append(table)
+    for size in (np.flatnonzero(ends[1:] > ends[:-1]) + 1).tolist():
+        tables.append(vertices[ends[size - 1] : ends[size]].reshape(-1, size))
+        tables[-1].sort(axis=1)
     return tables
 
 

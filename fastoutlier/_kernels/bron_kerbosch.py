@@ -56,8 +56,8 @@ def _pivot(
 
 @helper
 def _record(search: Search, size: int, out: np.ndarray, n_written: int) -> int:
-    """Append the size of the chosen clique, negated, and then its vertices."""
-    out[n_written] = -size
+    """Append the size of the chosen clique, and then its vertices."""
+    out[n_written] = size
     vertices = out[n_written + 1 :]
     for depth in range(size):
         vertices[depth] = search.labels[np.uint32(search.chosen[depth])]
@@ -154,3 +154,29 @@ def find_maximal_cliques(
         else:
             budget -= open_root(graph, search, local, True)
     return total, n_written
+
+
+@kernel
+def group_by_size(records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The recorded cliques' vertices, smallest cliques first, and where those of each size end."""
+    largest = place = 0
+    while place < len(records):
+        largest = max(largest, records[place])
+        place += 1 + records[place]
+    ends = np.zeros(largest + 2, np.int64)
+    place = 0
+    while place < len(records):
+        ends[records[place] + 1] += records[place]
+        place += 1 + records[place]
+    for size in range(largest + 1):
+        ends[size + 1] += ends[size]
+    vertices = np.empty(ends[-1], np.int32)
+    place = 0
+    while place < len(records):
+        size = records[place]
+        source, target = records[place + 1 :], vertices[ends[size] :]
+        for member in range(size):
+            target[member] = source[member]
+        ends[size] += size
+        place += 1 + size
+    return vertices, ends
