@@ -1,0 +1,189 @@
+"""Finds the table in a text file: its separator, its header, and the titles above it."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fastoutlier.tables.batch import distinct_names
+from fastoutlier.tables.dates import looks_like_date
+from fastoutlier.tables.numbers import looks_numeric, usual_unit, without_missing
+
+# A comma is the likeliest to stand inside a cell, so it loses a tie.
+_SEPARATORS = "\t;|,"
+
+
+class Layout(NamedTuple):
+    """The data starts after `skipped` lines. `header` is its header's line, or 0."""
+
+    separator: str
+    names: list[str]
+    skipped: int
+    header: int
+
+
+class _Row(NamedTuple):
+    line: int
+    last_line: int
+    cells: list[str]
+
+    @property
+    def is_comment(self) -> bool:
+        return self.cells[0].startswith("#")
+
+
+def find_layout(
+    lines: Sequence[str], file: str, separator: str | None, header: int | None
+) -> Layout:
+    """The layout of a file that starts with `lines`. The user's choices overrule what they show."""
+    if hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0] if lines else ""):  # meant for Excel
+        separator, lines = separator or hint[1], ["\n", *lines[1:]]
+    if header:
+        lines = ["\n"] * (header - 1) + list(lines[header - 1 :])
+    separator = separator or _find_separator(lines)
+    rows = _split(lines, separator)
+    if not rows:
+        raise ValueError(f"{file} has no line {header}." if header else f"{file} is empty.")
+    width = _usual_width(rows)[0]
+    if header == 0:
+        top, has_names = next((row for row in rows if len(row.cells) == width), rows[0]), False
+    elif header:
+        top, has_names = rows[0], True
+    else:
+        top, has_names = _Head(rows, width, file).top()
+    if not has_names:
+        return Layout(separator, distinct_names([""] * width), top.line - 1, 0)
+    names = top.cells + [""] * (width - len(top.cells))
+    while len(names) > width and not names[-1]:
+        names.pop()
+    return Layout(separator, distinct_names(names), top.last_line, top.line)
+
+
+def _split(lines: Sequence[str], separator: str) -> list[_Row]:
+    """The rows that hold anything, with trimmed cells."""
+    reader, rows, line = csv.reader(lines, delimiter=separator), [], 1
+    for cells in reader:
+        if any(cells := [cell.strip() for cell in cells]):
+            rows.append(_Row(line, reader.line_num, cells))
+        line = reader.line_num + 1
+    return rows
+
+
+def _uncommented(rows: Sequence[_Row]) -> Sequence[_Row]:
+    return [row for row in rows if not row.is_comment] or rows
+
+
+def _usual_width(rows: Sequence[_Row]) -> tuple[int, int]:
+    """The commonest number of cells, and how many rows have it."""
+    widths = Counter(len(row.cells) for row in _uncommented(rows))
+    return max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
+
+
+def _find_separator(lines: Sequence[str]) -> str:
+    """The mark that cuts most rows alike, or a tab for a single column."""
+    shapes = {mark: _usual_width(_split(lines, mark)) for mark in _SEPARATORS}
+    if splitting := [mark for mark in _SEPARATORS if shapes[mark][0] > 1]:
+        return max(splitting, key=lambda mark: shapes[mark][1])
+    rows = _uncommented(_split(lines, " "))[-20:]
+    spaced_numbers = all(
+        len(row.cells) > 1 and looks_numeric(pa.array(row.cells)).all() for row in rows[1:]
+    )
+    return " " if spaced_numbers and len(rows) > 1 else "\t"
+
+
+class _Head:
+    """A file's first rows. In a column of numbers or dates, a cell fits, clashes or is missing."""
+
+    def __init__(self, rows: Sequence[_Row], width: int, file: str) -> None:
+        self.rows, self.file = rows, file
+        self.cells = np.array([(row.cells + [""] * width)[:width] for row in rows], dtype=object)
+        self.lengths = np.array([len(row.cells) for row in rows])
+        self.fits, clashes = np.zeros((2, *self.cells.shape), bool)
+        body = np.flatnonzero(self.lengths == width)
+        body = body[len(body) // 2 :]
+        for at, cells in enumerate(self.cells.T):
+            text = without_missing(pa.array(cells, pa.string()))
+            given = text.is_valid().to_numpy(zero_copy_only=False)
+            for typed in looks_numeric(text, usual_unit(text)), looks_like_date(text):
+                if typed[body].sum() > given[body].sum() / 2:
+                    self.fits[:, at], clashes[:, at] = typed, given & ~typed
+                    break
+        self.n_fits, self.n_clashes = self.fits.sum(axis=1), clashes.sum(axis=1)
+        typical = self.n_fits > np.median(self.n_fits[body]) / 2
+        self.data = np.flatnonzero((self.lengths == width) & typical & (self.n_clashes == 0))
+        self.in_use = (self.cells[body] != "").any(axis=0)
+
+    def top(self) -> tuple[_Row, bool]:
+        """The table's first row, and whether it holds names."""
+        if not len(self.data):
+            candidates = self._could_be_names(len(self.rows)) or [0]
+            return self.rows[max(candidates, key=self._n_names)], True
+        if candidates := self._could_be_names(self.data[0]):
+            return self.rows[self._header_among(candidates)], True
+        return self.rows[self.data[0]], self._numbers_are_names(self.data[0])
+
+    def _n_names(self, at: int) -> int:
+        return len(set(self.cells[at, self.in_use]) - {""})
+
+    def _could_be_names(self, stop: int) -> list[int]:
+        """Rows that span the table and fill most of it. pandas leaves the first name empty."""
+        needed, width = np.flatnonzero(self.in_use).max(initial=0) + 1, len(self.in_use)
+        return [
+            at
+            for at, row in enumerate(self.rows[:stop])
+            if len(row.cells) >= needed
+            and not any(row.cells[width:])
+            and (self.cells[at, 1:] != "")[self.in_use[1:]].sum() * 2 >= self.in_use[1:].sum()
+        ]
+
+    def _header_among(self, candidates: list[int]) -> int:
+        """The fullest row of words, where export details above an empty line don't count."""
+        words = [at for at in candidates if not self.n_fits[at]]
+        gaps = [at for at in words if at and self.rows[at].line > self.rows[at - 1].last_line + 1]
+        start = max(gaps, default=0)
+        best = max([at for at in words if at >= start] or candidates[-1:], key=self._n_names)
+        mixed = self.n_fits[best] >= max(1, self.n_clashes[best])
+        if mixed and not _counts_up(self.cells[best, self.fits[best]]):
+            raise self._unclear(best)
+        for at in candidates:
+            if start <= at < best and self.n_fits[at] > self.n_clashes[at]:
+                raise self._unclear(at)
+        if self.n_clashes[best + 1] > 1 and not self.n_fits[best + 1]:
+            line = self.rows[best + 1].line
+            raise ValueError(
+                f"{self.file}: line {line} looks like units or a second header. "
+                f"Remove it, or take its names with --header {line}."
+            )
+        return best
+
+    def _numbers_are_names(self, top: int) -> bool:
+        """With no words above it, whether the top row is the 0, 1, 2 of unnamed columns."""
+        if titles := [row for row in self.rows[:top] if not row.is_comment]:
+            raise ValueError(
+                f"{self.file}: line {titles[-1].line} doesn't name the {len(self.in_use)} columns "
+                f"of line {self.rows[top].line}. Pass --header LINE, or the right --separator."
+            )
+        first, *below = self.cells[top:, self.fits[top]]
+        if not _counts_up(first):
+            return False
+        if int(first[0]) != 0 or all(cell.lstrip("-").isdecimal() for row in below for cell in row):
+            raise self._unclear(top)
+        return True
+
+    def _unclear(self, at: int) -> ValueError:
+        return ValueError(
+            f"{self.file}: line {self.rows[at].line} could be names or data. "
+            "Pass --header LINE, or --header 0 if there is none."
+        )
+
+
+def _counts_up(cells: np.ndarray) -> bool:
+    """Whether the cells are like 0, 1, 2 or 2010, 2015, 2020, as the names of columns can be."""
+    if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 10 for cell in cells):
+        return False
+    steps = set(np.diff([int(cell) for cell in cells]).tolist())
+    return steps == {1} or (len(cells) > 2 and len(steps) == 1 and min(steps) > 0)

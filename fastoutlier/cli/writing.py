@@ -1,0 +1,116 @@
+"""Writes results as CSV, TSV or Parquet: atomically, and never over an input."""
+
+import csv
+import gzip
+import io
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from fastoutlier._atomic import atomic_write
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
+_PARQUET = (".parquet", ".pq")
+_FORMULA = r"^(?:[\t\r]|\s*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}])"
+_SIGNED_NUMBER = r"^ *[-+](?:[\d.,]*(?:[eE][-+]?\d+)?%?) *$"
+
+
+def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
+    """Refuse an output that is also an input, or another output, under whatever name."""
+    taken = {_identity(name, sys.stdin): "an input" for name in inputs if name}
+    for name in filter(None, outputs):
+        identity = _identity(name, sys.stdout)
+        if identity is not None and identity in taken:
+            raise ValueError(f"{name} is also {taken[identity]}. Write to another file.")
+        taken[identity] = "another output"
+        if name != "-" and not os.path.isdir(os.path.dirname(os.path.realpath(name))):
+            raise ValueError(f"{name} can't be written: its folder doesn't exist.")
+
+
+def _identity(name: str, standard: Any) -> object:
+    """What makes two names one file; None for a pipe or a terminal."""
+    try:
+        target = standard.fileno() if name == "-" else name
+        status = os.stat(target)
+    except OSError:
+        return None if name == "-" else os.path.normcase(os.path.realpath(name))
+    return (status.st_dev, status.st_ino) if os.path.isfile(target) else None
+
+
+def is_parquet(name: str) -> bool:
+    """Whether the name calls for Parquet rather than text. Raises if it calls for neither."""
+    if name.lower().endswith(_PARQUET):
+        return True
+    _separator(name)
+    return False
+
+
+def _separator(name: str) -> str:
+    suffix = os.path.splitext(name.lower().removesuffix(".gz"))[1]
+    if suffix and suffix not in _SEPARATORS:
+        raise ValueError(f"{name}: a table's name must end in .csv, .tsv, .csv.gz or .parquet.")
+    return _SEPARATORS.get(suffix, ",")
+
+
+@contextmanager
+def table_writer(name: str, schema: pa.Schema) -> Iterator[Callable[[pa.RecordBatch], None]]:
+    """A function that appends rows to the file, which appears when the block ends."""
+    with ExitStack() as stack:
+        stream: Any = sys.stdout.buffer if name == "-" else stack.enter_context(atomic_write(name))
+        if is_parquet(name):
+            # Dictionaries and compression cost most of the time on floats, and save little.
+            others = [field.name for field in schema if not pa.types.is_floating(field.type)]
+            writer = pq.ParquetWriter(stream, schema, use_dictionary=others)
+            yield stack.enter_context(writer).write_batch
+            return
+        if name.lower().endswith(".gz"):
+            stream = stack.enter_context(gzip.GzipFile("", "wb", 3, stream, mtime=0))
+        header, separator = io.StringIO(), _separator(name)
+        names = _defused(pa.array(schema.names)).to_pylist()
+        csv.writer(header, delimiter=separator).writerow(names)
+        stream.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
+        yield lambda rows: stream.write(_as_lines(rows, separator))
+        stream.flush()
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """Any column as text."""
+    with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        return cells.cast(pa.string())
+    return pa.array([v if v is None else str(v) for v in cells.to_pylist()], pa.string())
+
+
+def _as_lines(rows: pa.RecordBatch, separator: str) -> pa.Buffer:
+    columns, quoting = [], "none"
+    for cells in rows.columns:
+        if not (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
+            cells = _defused(as_text(cells))
+            contents = bytes(cells.buffers()[2] or b"")
+            # Arrow quotes all text or none, and quoted numbers trip some readers.
+            if any(mark in contents for mark in f'{separator}"\r\n'.encode()):
+                quoting = "needed"
+        columns.append(cells)
+    lines = pa.BufferOutputStream()
+    options = pyarrow.csv.WriteOptions(
+        include_header=False, delimiter=separator, quoting_style=quoting
+    )
+    pyarrow.csv.write_csv(pa.record_batch(columns, rows.schema.names), lines, options)
+    return lines.getvalue()
+
+
+def _defused(text: pa.Array) -> pa.Array:
+    """Text with an apostrophe before each cell that a spreadsheet would run as a formula."""
+    contents = bytes(text.buffers()[2] or b"")
+    if not any(mark in contents for mark in b"=+-@\t\r\xef"):
+        return text
+    runs = pc.and_not(
+        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED_NUMBER)
+    )
+    return pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)

@@ -1,0 +1,107 @@
+"""Some rows of a table, and what is needed to name a cell in a message."""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+@dataclass
+class Source:
+    """A file, and how it spells its values."""
+
+    name: str
+    missing: Sequence[str] = ()
+    separator: str = ","
+    decimal: str | None = None
+    # Filled in as columns show their mark, so that later batches are read like earlier ones.
+    decimal_marks: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows of one source. `place(i)` gives the "line 7" or "row 6" of row i."""
+
+    rows: pa.RecordBatch
+    source: Source
+    place: Callable[[int], str]
+
+    def __len__(self) -> int:
+        return self.rows.num_rows
+
+    def cells(self, column: str) -> pa.Array:
+        """The column of that name, in any letter case."""
+        cells = self.rows.column(find_column(column, self.rows.schema.names, self.source.name))
+        if pa.types.is_dictionary(cells.type):
+            cells = cells.dictionary_decode()
+        return cells.cast(pa.string()) if is_text(cells.type) else cells
+
+    def text(self, column: str) -> pa.Array:
+        """The column as trimmed text, null where it is empty or marked as missing."""
+        text = pc.utf8_trim_whitespace(self.cells(column).cast(pa.string()))
+        markers = pa.array(["", *self.source.missing])
+        return pc.if_else(pc.is_in(text, markers), None, text)
+
+    def bad_cell(self, row: int, column: str, problem: str) -> ValueError:
+        """An error that names the file, line, column and value."""
+        value = str(self.cells(column)[int(row)].as_py() or "")
+        return ValueError(
+            f"{self.source.name}, {self.place(int(row))}, column {column!r}: "
+            f"{value[:60]!r} {problem}"
+        )
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or kind == pa.string_view()
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    """Which cells match `pattern` whole. A null doesn't."""
+    found = pc.match_substring_regex(text, f"^(?:{pattern})$")
+    return found.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def fold(text: str) -> str:
+    """One spelling for texts that differ in letter case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def matching_columns(wanted: str, names: Sequence[str]) -> list[str]:
+    """The name itself if it is there, else its other spellings."""
+    return [wanted] if wanted in names else [name for name in names if fold(name) == fold(wanted)]
+
+
+def find_column(wanted: str, names: Sequence[str], file: str) -> str:
+    """The one name in `names` that spells `wanted`."""
+    found = matching_columns(wanted, names)
+    if len(found) > 1:
+        raise ValueError(f"{file}: column {wanted!r} could be any of {listed(found)}.")
+    if not found:
+        raise ValueError(f"{file} has no column {wanted!r}. Its columns are {listed(names)}.")
+    return found[0]
+
+
+def listed(names: Sequence[str], limit: int = 12) -> str:
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(repr(name) for name in names[:limit]) + more
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """Trimmed names, with `column3` for an empty third one and `x_2` for a second `x`."""
+    given = [name.strip() or f"column{number}" for number, name in enumerate(names, 1)]
+    taken, repeats, result = set(given), dict.fromkeys(given, 0), []
+    for name in given:
+        repeats[name] += 1
+        distinct = name
+        while repeats[name] > 1 and (distinct := f"{name}_{repeats[name]}") in taken:
+            repeats[name] += 1
+        taken.add(distinct)
+        result.append(distinct)
+    return result

@@ -1,0 +1,144 @@
+"""Reads numbers as people write them: 1,234.5 or 1.234,5 or (12) or $5 or 3 kg."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastoutlier.tables.batch import Batch, is_numeric, is_text, matches
+
+_NO_VALUE = pa.array(["", "-", "--", ".", "?", "#n/a", "n/a", "na", "<na>", "nan", "none", "null"])
+_GROUP_SPACES = " \u00a0\u202f\u2009'\u2019"
+_CURRENCY = r"[A-Z]{0,2}\p{Sc}"
+_UNIT = r"[%°\p{Sc}\p{L}][°/²³\p{Sc}\p{L}]{0,9}"
+_IP_ADDRESS = r"(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.|$)){4}"
+
+
+def _number_pattern(decimal: str, group: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}(?:(?:[{group}]\d\d)*[{group}]\d{{3}}|(?:[{_GROUP_SPACES}]\d{{3}})+)"
+    whole = rf"(?:\d+|{grouped}|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+)"
+    return rf"[-+]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_ANY_NUMBER = f"{_NUMBER['.']}|{_NUMBER[',']}"
+
+
+def without_missing(text: pa.Array) -> pa.Array:
+    """Trimmed text, null where a cell is a usual way to say that there is no number."""
+    text = pc.utf8_trim_whitespace(text)
+    return pc.if_else(pc.is_in(pc.utf8_lower(text), _NO_VALUE), None, text)
+
+
+def usual_unit(text: pa.Array) -> str:
+    """The currency sign or unit that most cells carry beside a number, if there is one."""
+    around = rf"^[-+(\x{{2212}}]?(?P<before>{_CURRENCY})?\s?[-+]?[\d.,{_GROUP_SPACES}]*\d\s?"
+    parts = pc.extract_regex(text, rf"{around}(?P<after>{_UNIT})?\)?$").drop_null()
+    if not len(parts):
+        return ""
+    units = pc.binary_join_element_wise(parts.field("before"), parts.field("after"), "")
+    counts = pc.value_counts(units)
+    return counts.field("values")[int(np.argmax(counts.field("counts")))].as_py()
+
+
+def looks_numeric(text: pa.Array, unit: str = "") -> np.ndarray:
+    """Which cells are numbers, under either decimal mark."""
+    if matches(text, _IP_ADDRESS).sum() == len(text) - text.null_count:
+        return np.zeros(len(text), bool)
+    return matches(_bare(text, unit), f"{_ANY_NUMBER}|(?i:[-+]?inf(?:inity)?)")
+
+
+def read_numbers(batch: Batch, column: str, unit: str = "") -> np.ndarray:
+    """A column as float64, NaN where a value is missing. Any other stray cell is an error."""
+    cells = batch.cells(column)
+    if is_text(cells.type):
+        cells = _parse(batch, column, unit)
+    elif not (is_numeric(cells.type) or cells.type in (pa.bool_(), pa.null())):
+        raise ValueError(f"{batch.source.name}: column {column!r} holds {cells.type}, not numbers.")
+    values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    for marker in batch.source.missing:
+        with suppress(ValueError):
+            # -999.9 in a float32 column is not the float64 -999.9.
+            number = np.float32(marker) if cells.type == pa.float32() else float(marker)
+            values = np.where(values == number, np.nan, values)
+    if (infinite := np.isinf(values)).any():
+        raise batch.bad_cell(
+            int(infinite.argmax()), column, "is infinite. Correct it, or name it with --missing."
+        )
+    return values
+
+
+def _parse(batch: Batch, column: str, unit: str) -> pa.Array:
+    cells, source = batch.cells(column), batch.source
+    mark = source.decimal or source.decimal_marks.get(column)
+    if mark == "." or not _any_contains(cells, "."):
+        with suppress(pa.ArrowInvalid):  # plain numbers, the usual case, need no patterns
+            return cells.cast(pa.float64())
+    text = _bare(without_missing(batch.text(column)), unit)
+    if mark is None and (_any_contains(text, ".") or _any_contains(text, ",")):
+        mark = source.decimal_marks[column] = _decimal_mark(batch, column, text)
+    mark = mark or "."
+    stray = ~matches(text, _NUMBER[mark]) & text.is_valid().to_numpy(zero_copy_only=False)
+    if stray.any():
+        raise batch.bad_cell(
+            int(stray.argmax()),
+            column,
+            "is not a number like the rest of the column. Correct it, name it with --missing, "
+            "or leave the column out.",
+        )
+    group = "," if mark == "." else "."
+    digits = pc.replace_substring_regex(text, f"[{group}{_GROUP_SPACES}]", "")
+    return pc.replace_substring(digits, ",", ".").cast(pa.float64())
+
+
+def _any_contains(text: pa.Array, mark: str) -> bool:
+    return bool(pc.any(pc.match_substring(text, mark)).as_py())
+
+
+def _bare(text: pa.Array, unit: str) -> pa.Array:
+    """Cells without their unit, and with any minus sign as a leading hyphen."""
+    if unit:
+        sign = re.escape(unit)
+        text = pc.replace_substring_regex(text, rf"^([-+(\x{{2212}}]?){sign}\s?", r"\1")
+        text = pc.replace_substring_regex(text, rf"[\s\p{{Zs}}]?{sign}(\)?)$", r"\1")
+    return pc.replace_substring_regex(text, r"^\((.+)\)$|^\x{2212}(.+)$|^(.+)-$", r"-\1\2\3")
+
+
+def _votes(text: pa.Array) -> int:
+    """Cells that can only have a decimal point, less those that can only have a decimal comma."""
+    return int(matches(text, _NUMBER["."]).sum()) - int(matches(text, _NUMBER[","]).sum())
+
+
+def _decimal_mark(batch: Batch, column: str, text: pa.Array) -> str:
+    """The column's decimal mark. Where 1,234 could be either, the other columns decide."""
+    if votes := _votes(text):
+        return "." if votes > 0 else ","
+    unclear = matches(text, r".*[.,].*") & matches(text, _ANY_NUMBER)
+    if not unclear.any():
+        return "."
+    shown = set(batch.source.decimal_marks.values()) or _marks_shown(batch)
+    if len(shown) == 1:
+        return shown.pop()
+    # Programs that separate fields with commas write 1.234 for a fraction, and so does whoever
+    # gives every number three decimals.
+    separator = batch.source.separator
+    all_alike = separator != ";" and unclear.sum() == len(text) - text.null_count
+    if not _any_contains(text, ",") and (separator == "," or all_alike):
+        return "."
+    raise batch.bad_cell(
+        int(unclear.argmax()),
+        column,
+        "could have a decimal mark or a thousands mark. Pass --decimal point or --decimal comma.",
+    )
+
+
+def _marks_shown(batch: Batch) -> set[str]:
+    marks = set()
+    for name in batch.rows.schema.names:
+        if is_text(batch.cells(name).type):
+            text = without_missing(batch.text(name)).drop_null()
+            if looks_numeric(text).sum() > len(text) / 2 and (votes := _votes(text)):
+                marks.add("." if votes > 0 else ",")
+    return marks

@@ -1,0 +1,89 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastoutlier.tables.encoding import CategoryColumn, NumberColumn
+from fastoutlier.tables.roles import Choices, choose_encoding
+from tests.tables.helpers import batch_of
+
+X = [1.0, 2.0, 2.0, 3.0, 5.0, 11.0]
+
+
+def encoding_of(choices=None, /, **columns):
+    return choose_encoding([batch_of(**columns)], choices or Choices())
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "reason"),
+    [
+        ("n", [3, 1, 2, 6, 5, 4], "identifier"),
+        ("customerID", [907, 13, 55, 13, 8, 1], "identifier"),
+        ("code", ["A1", "B7", "C3", "D4", "E9", "F2"], "identifier"),
+        ("host", [f"192.168.100.{n}" for n in (101, 102, 103, 104, 105, 7)], "identifier"),
+        ("day", ["1/2/2024"] * 3 + ["31 Jan 2024"] * 3, "dates"),
+        ("day", np.arange(6).astype("datetime64[D]"), "dates"),
+        ("created_at", [1.7e9 + 60 * n for n in range(6)], "dates"),
+        ("order date", [45000, 45007, 45003] * 2, "dates"),
+        ("note", [None] * 5 + ["late"], "mostly empty"),
+        ("extra", ["NA"] * 5 + ["2"], "mostly empty"),
+        ("extra", pa.array([None] * 6, pa.string()), "empty"),
+        ("tags", [[1]] * 6, "neither numbers nor text"),
+    ],
+)
+def test_columns_that_are_left_out(name, cells, reason):
+    assert encoding_of(x=X, **{name: cells}).left_out == {name: reason}
+
+
+@pytest.mark.parametrize("name", ["paid", "humid", "response_time", "sales to date"])
+def test_quantities_with_misleading_names_stay(name):
+    assert encoding_of(**{name: [20_000 + x for x in X]}).left_out == {}
+
+
+def test_a_mostly_numeric_column_never_becomes_categories():
+    with pytest.raises(ValueError, match="row 4, column 'x': 'two'"):
+        encoding_of(x=["1", "2", "1", "two", "1", "2"])
+
+
+def test_choices_overrule():
+    encoding = encoding_of(
+        Choices(only=["id", "code"], categorical=["code"]),
+        x=X,
+        id=range(6),
+        code=[7, 7, 7, 7, 9, 9],
+    )
+    assert [type(column) for column in encoding.columns] == [NumberColumn, CategoryColumn]
+    assert encoding.left_out == {"x": "not in --columns"}
+    with pytest.raises(ValueError, match="'day' can't be used: dates"):
+        encoding_of(Choices(only=["day"]), day=["2024-01-01"] * 2)
+    with pytest.raises(ValueError, match=r"no column to score.*'id': identifier"):
+        encoding_of(id=[1, 2])
+
+
+@pytest.mark.parametrize("unit", [1, 1e-200, 1e200])
+def test_numbers_get_unit_deviation(unit):
+    batch = batch_of(x=np.multiply(X, unit))
+    features = choose_encoding([batch], Choices()).encode(batch).features
+    assert_allclose(features[:, 0], (np.array(X) - 2) / np.std(X))
+    unscaled = choose_encoding([batch], Choices(scale=False)).encode(batch).features
+    assert_array_equal(unscaled[:, 0], np.multiply(X, unit))
+
+
+def test_new_rows_match_by_name_and_spelling():
+    encoding = encoding_of(
+        Choices(scale=False), x=X, city=["Köln", "Oslo", "oslo ", "OSLO", "Köln", "Oslo"]
+    )
+    encoded = encoding.encode(
+        batch_of(other=[0] * 4, CITY=["Ko\u0308ln", "Rome", None, "Oslo"], x=["4", "5", "6", "NA"])
+    )
+    assert encoded.features.tolist() == [[4, 0, 1, 0], [5, 0, 0, 1]]
+    assert encoded.scorable.tolist() == [True, True, False, False]
+    assert (encoded.n_incomplete, encoded.n_unseen) == (2, 1)
+    with pytest.raises(ValueError, match="has no column 'city'"):
+        encoding.encode(batch_of(x=[1]))
+
+
+def test_imputing_takes_the_median_and_the_commonest_value():
+    encoding = encoding_of(Choices(scale=False, impute=True), x=X, kind=list("abbbba"))
+    encoded = encoding.encode(batch_of(x=[np.nan], kind=[""]))
+    assert (encoded.features.tolist(), encoded.n_incomplete) == ([[2, 1, 0, 0]], 1)
