@@ -36,7 +36,7 @@ def check_rows(X: Any, min_rows: int = 1) -> np.ndarray:
     if issparse(X):
         raise TypeError("Sparse input is not supported. Pass X.toarray(), or reduce it first.")
     if np.ma.isMaskedArray(X):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biuf"
     if plain and X.shape[1] and len(X) >= min_rows:
         rows = X

@@ -36,7 +36,7 @@ def distinct_rows(X: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarr
         for column in range(columns):
             digest = (digest ^ np.float64(points[i, column]).view(np.uint64)) * _MIX
             digest ^= digest >> np.uint64(32)
-        slot = np.int64((digest * _MIX) >> np.uint64(64 - bits))
+        slot = int(np.int64((digest * _MIX) >> np.uint64(64 - bits)))
         while table[slot] >= 0:
             column = 0
             while column < columns and points[table[slot], column] == points[i, column]:

@@ -100,6 +100,12 @@ def distance(metric: int, a: np.ndarray, i: int, b: np.ndarray, j: int) -> float
 
 
 @helper
+def is_squared(metric: int) -> bool:
+    """Whether tiles sum squares, and so report the square of a length."""
+    return (metric == EUCLIDEAN) | (metric == COSINE)
+
+
+@helper
 def as_length(metric: int, exact: float) -> float:
     """A distance as a length that obeys the triangle inequality: for cosine, the chord."""
     return math.sqrt(2 * exact) if metric == COSINE else exact
@@ -108,7 +114,7 @@ def as_length(metric: int, exact: float) -> float:
 @helper
 def as_tile_value(metric: int, length: float) -> float:
     """A length as the tiles report it."""
-    return length if metric == MANHATTAN or metric == CHEBYSHEV else length * length  # noqa: SIM109
+    return length * length if is_squared(metric) else length
 
 
 @helper
@@ -121,7 +127,7 @@ def add_to_norm(metric: int, total: float, coordinate: float) -> float:
 
 @helper
 def finish_norm(metric: int, total: float) -> float:
-    return total if metric == MANHATTAN or metric == CHEBYSHEV else math.sqrt(total)  # noqa: SIM109
+    return math.sqrt(total) if is_squared(metric) else total
 
 
 @kernel

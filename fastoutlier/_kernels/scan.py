@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 
 from fastoutlier._kernels.bits import lowest_bit
 from fastoutlier._kernels.blocks import Precision
-from fastoutlier._kernels.distance import CHEBYSHEV, MANHATTAN, add_to_norm, finish_norm
+from fastoutlier._kernels.distance import CHEBYSHEV, MANHATTAN, add_to_norm, finish_norm, is_squared
 from fastoutlier._kernels.jit import helper, kernel
 from fastoutlier._kernels.settle import Job, settle
 from fastoutlier._kernels.shortlist import admission_bound, offer, place
@@ -102,7 +102,7 @@ def _wider_half(builder: Any, widest: Any, square: Any, squares: Any) -> Any:
 
 
 def _make_finish(finish: Any) -> Any:
-    """Completes row `at` of a tile in place. Returns the mask of lanes under either side's bound."""
+    """Completes row `at` of a tile in place. Returns the lanes under either side's bound."""
 
     def body(
         builder: Any,
@@ -155,7 +155,7 @@ def fill_grid(
     last: int,
 ) -> None:
     """Round `X[grid.ids[first:last]]` to the grid."""
-    boxed = metric == MANHATTAN or metric == CHEBYSHEV
+    boxed = not is_squared(metric)
     clip = radius if boxed else 1e100
     scaled = np.empty(2 * grid.rows.shape[1])
     scaled[-1] = 0.0
@@ -166,7 +166,7 @@ def fill_grid(
             scaled[column] = min(max(value, -clip), clip)
             squares += scaled[column] * scaled[column]
         shrink = 1.0 if boxed else min(1.0, radius / np.sqrt(squares))
-        moved, square = 0.0, 0
+        moved, square = 0.0, np.int64(0)
         for pair in range(grid.rows.shape[1]):
             a, b = scaled[2 * pair] * shrink, scaled[2 * pair + 1] * shrink
             low, high = np.int64(np.rint(a)), np.int64(np.rint(b))

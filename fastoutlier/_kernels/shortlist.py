@@ -59,7 +59,7 @@ def offer(typing: Any, lists: Any, query: Any, value: Any, identity: Any) -> Any
 
 
 @helper
-def key_id(key: float) -> int:
+def key_id(key: float) -> np.int64:
     return np.float64(key).view(np.int64) & _ID_BITS
 
 

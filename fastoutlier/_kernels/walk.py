@@ -123,7 +123,7 @@ def walk(job: Job, tree: Tree, blocks: Blocks, groups: Groups, first: int, last:
                 leaf = node >> 1
                 if groups.homes[start] <= leaf <= groups.homes[start + size - 1]:
                     for lane in range(size):
-                        mask &= ~(np.int64(groups.homes[start + lane] == leaf) << lane)
+                        mask &= ~(int(groups.homes[start + lane] == leaf) << lane)
                     if mask == 0:
                         continue
             count = measure_leaf(party, blocks, leaf, mask)

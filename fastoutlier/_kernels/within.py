@@ -15,7 +15,7 @@ from fastoutlier._kernels.walk import Groups, Party, gather, measure_leaf, new_p
 
 
 class Reach(NamedTuple):
-    """The points' own radii, as given and as filter limits. Empty arrays mean that there are none."""
+    """The points' own radii, as given and as filter limits; empty where there are none."""
 
     radii: np.ndarray
     limits: np.ndarray  # (leaves, LANES)
@@ -59,7 +59,7 @@ def _mark_candidates(
     widened: np.ndarray,
     marks: np.ndarray,
 ) -> tuple[int, int]:
-    """Fill rows of `marks` with a mask per query and then the leaf. Returns the rows and the bits."""
+    """Fill rows of `marks` with a mask per query, then the leaf. Counts the rows and bits."""
     bounds, stack = party.bounds, party.stack
     stack[0], top, rows, bits = tree.root, 1, 0, 0
     while top > 0:

@@ -59,7 +59,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         workers = Workers.from_n_jobs(self.n_jobs, self.progress)
         if isinstance(X, NeighborGraph):
             self.n_features_in_ = X.training.points.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             if X.feature_names is not None:
                 self.feature_names_in_ = X.feature_names
             scores = self._fit_graph(X, workers)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastoutlier._kernels.distance import CHEBYSHEV, COSINE, MANHATTAN, TIE
 from fastoutlier._kernels.lists import Lists
-from fastoutlier._kernels.settle import BLURRED, Found, Job
+from fastoutlier._kernels.settle import BLURRED, CROWDED, Found, Job
 from fastoutlier._kernels.shortlist import WIDTH, depth_for
 from fastoutlier._kernels.tile import LANES
 from fastoutlier._kernels.tree import Tree
@@ -18,7 +18,7 @@ from fastoutlier.neighbors.flat_search import FlatSearch, Frame
 from fastoutlier.neighbors.metrics import METRICS
 from fastoutlier.neighbors.tree_search import ENTRY_BYTES, TreeSearch
 
-_TOO_MANY_TIES = "Very many rows tie for the k-th place. Drop columns of few values, or score fewer rows at once."
+_TOO_MANY_TIES = "Very many rows tie for the k-th place: add columns that tell them apart."
 _SPARE = 3
 _PROBES = 32
 # Below this many multiplications for all pairs, probing would cost more than it can save.
@@ -97,7 +97,7 @@ class ExactIndex:
         """Complete the lists that a shortlist could not settle."""
         sizes, end = job.found.sizes, job.found.points.size
         blurred = np.flatnonzero(sizes == BLURRED)
-        unsettled = {np.float32: np.flatnonzero((sizes < 0) & (sizes != BLURRED))}
+        unsettled: dict[type, np.ndarray] = {np.float32: np.flatnonzero(sizes == CROWDED)}
         if len(blurred):
             search = self.tree_search(workers, np.float64)
             search.nearest(job, search.groups(job.queries, blurred, workers), workers)

@@ -87,7 +87,7 @@ class NeighborGraph:
         )
 
     def kneighbors(self, n_jobs: int | None = -1) -> tuple[np.ndarray, np.ndarray]:
-        """`(distances, indices)` of each row's k nearest other rows, copies counted, ties by index."""
+        """`(distances, indices)` of each row's k nearest other rows, with ties by index."""
         point_of_row = self.training.point_of_row
         n, k = len(point_of_row), min(self.n_neighbors, len(point_of_row) - 1)
         require_memory(
