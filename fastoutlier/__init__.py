@@ -16,6 +16,11 @@ _MODULE_OF: dict[str, str] = {
     "LOF": "detectors.lof",
     "NeighborGraph": "neighbors.graph",
     "knn_graph": "neighbors.graph",
+    "FlowDetector": "flows.detector",
+    "FlowWarning": "flows.detector",
+    "incidents": "flows.alarms",
+    "KNNFS": "flows.knnfs",
+    "kl_neighbors": "flows.divergence",
 }
 
 __all__ = list(_MODULE_OF)

@@ -1,0 +1,68 @@
+"""Counts timestamps per location and tick."""
+
+import numpy as np
+
+from fastoutlier._kernels.jit import helper, kernel
+
+_BLOCK = 64
+
+
+@helper
+def _tick_of(elapsed: int, tick: int, inverse: float) -> int:
+    """`elapsed // tick` without a division. The float estimate is off by one at most."""
+    estimate = int(elapsed * inverse)
+    rest = elapsed - estimate * tick
+    return estimate + (rest >= tick) - (rest < 0)
+
+
+@helper
+def _all_within(stamps: np.ndarray, first: int, start: int, width: int) -> bool:
+    """Whether the block at `first` lies in [start, start + width). No branch, so it vectorises."""
+    signs = 0
+    for i in range(_BLOCK):
+        elapsed = stamps[np.uint64(first + i)] - start
+        signs |= elapsed | (width - 1 - elapsed)
+    return signs >= 0
+
+
+@kernel
+def count_ticks(stamps: np.ndarray, origin: int, tick: int, table: np.ndarray) -> int:
+    """Add each stamp to `table[(stamp - origin) // tick]`; return how many fell outside it."""
+    span = np.uint64(len(table) * tick)
+    inverse = 1.0 / tick
+    outside = 0
+    for first in range(0, len(stamps), _BLOCK):
+        stop = min(first + _BLOCK, len(stamps))
+        elapsed = stamps[first] - origin
+        # In time-ordered input, most blocks belong to one tick.
+        if stop - first == _BLOCK and np.uint64(elapsed) < span:
+            cell = _tick_of(elapsed, tick, inverse)
+            start = origin + cell * tick
+            ends_alike = np.uint64(stamps[stop - 1] - start) < np.uint64(tick)
+            if ends_alike and _all_within(stamps, first, start, tick):
+                table[cell] += _BLOCK
+                continue
+        for i in range(first, stop):
+            elapsed = stamps[np.uint64(i)] - origin
+            if np.uint64(elapsed) < span:
+                table[np.uint64(_tick_of(elapsed, tick, inverse))] += 1
+            else:
+                outside += 1
+    return outside
+
+
+@kernel
+def count_located_ticks(
+    stamps: np.ndarray, locations: np.ndarray, origin: int, tick: int, table: np.ndarray
+) -> int:
+    """As `count_ticks`, into a (ticks, locations) table."""
+    span = np.uint64(len(table) * tick)
+    inverse = 1.0 / tick
+    outside = 0
+    for i in range(len(stamps)):
+        elapsed = stamps[i] - origin
+        if np.uint64(elapsed) < span:
+            table[np.uint64(_tick_of(elapsed, tick, inverse)), np.uint64(locations[i])] += 1
+        else:
+            outside += 1
+    return outside

@@ -1,0 +1,205 @@
+"""FlowDetector: from raw vehicle records or counts to a verdict on each window."""
+
+import warnings
+from datetime import tzinfo
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from fastoutlier._kernels.flow_scoring import STATUSES
+from fastoutlier._parallel import Workers
+from fastoutlier._validation import check_count
+from fastoutlier.flows.clock import as_datetimes, read_times
+from fastoutlier.flows.feed import Report, Transaction
+from fastoutlier.flows.rows import Rows, count_vehicles, read_counts, read_locations
+from fastoutlier.flows.settings import (
+    Duration,
+    Settings,
+    microseconds,
+    non_negative,
+    zone_name,
+)
+from fastoutlier.flows.state import FeedState
+
+
+class FlowWarning(UserWarning):
+    """Some rows were left out, averaged or read as missing."""
+
+
+class FlowDetector:
+    """Finds windows in which the traffic at a location is unlike its past.
+
+    A window's score is the KL divergence from the histogram of its flows to the k-th nearest such
+    histogram among earlier windows at the same location, time of day and kind of day.
+
+    Parameters
+    ----------
+    window : duration
+        The span that gets one score. It divides a day, and starts at local midnight.
+    step : duration
+        The span of one flow. It divides the window.
+    warmup : duration
+        How long each location is only learnt from.
+    timezone : str, optional
+        The zone of the local clock. By default, that of the times.
+    n_neighbors : int, optional
+        k. By default, a third of the library.
+    threshold : float, optional
+        A window that scores above it is an anomaly. By default each location has its own, from
+        its recent scores.
+    library_size : int
+        The most windows that one library remembers.
+    seasonal : bool
+        Keep a library per time of day, for weekdays and for weekends, or else one per location.
+    smooth : bool
+        Use smoothed histograms of standardised flows and the symmetric divergence, or else the
+        paper's one bin per whole count and KL(window || library window).
+    adapt : bool
+        Follow the level of traffic, and accept a change that lasts.
+    max_gap : duration
+        After this much silence, a location has no windows until its next row.
+    max_delay : duration, optional
+        How far a location's rows may lag behind those of the others before its windows close
+        without them. By default an hour for per-vehicle records, and no limit for counts.
+    n_jobs : int
+        The number of threads; -1 is every core.
+
+    Attributes
+    ----------
+    settings : Settings
+        The checked parameters.
+    state : FeedState
+        All that has been learnt, and the rows of open windows.
+    """
+
+    def __init__(
+        self,
+        window: Duration = "1h",
+        step: Duration = "5min",
+        warmup: Duration = "28D",
+        *,
+        timezone: str | tzinfo | None = None,
+        n_neighbors: int | None = None,
+        threshold: float | None = None,
+        library_size: int = 60,
+        seasonal: bool = True,
+        smooth: bool = True,
+        adapt: bool = True,
+        max_gap: Duration = "30D",
+        max_delay: Duration | None = None,
+        n_jobs: int | None = -1,
+    ) -> None:
+        Workers.from_n_jobs(n_jobs)
+        self.n_jobs = n_jobs
+        self.settings = Settings(
+            microseconds("window", window),
+            microseconds("step", step),
+            microseconds("warmup", warmup),
+            None if timezone is None else zone_name(timezone),
+            None if n_neighbors is None else check_count("n_neighbors", n_neighbors, 1),
+            None if threshold is None else non_negative("threshold", threshold),
+            check_count("library_size", library_size, 2),
+            bool(seasonal),
+            bool(smooth),
+            bool(adapt),
+            microseconds("max_gap", max_gap),
+            None if max_delay is None else microseconds("max_delay", max_delay),
+        ).checked()
+        self.state = FeedState.empty(self.settings)
+
+    def update(
+        self, times: ArrayLike, counts: ArrayLike | None = None, locations: ArrayLike | None = None
+    ) -> pd.DataFrame:
+        """Take in rows, in any order, and return the windows that have closed.
+
+        Each row is one vehicle, or with `counts` the number counted from that time on.
+        The result has the columns location, start, end, observed, expected, score and status, and
+        is sorted by start, then location. A call that raises changes nothing.
+        """
+        return self._finish(self._begin(times, counts, locations))
+
+    def flush(self) -> pd.DataFrame:
+        """Close the open windows and return them."""
+        transaction = Transaction(self.settings, self.state, Workers.from_n_jobs(self.n_jobs))
+        transaction.flush()
+        return self._finish(transaction)
+
+    def detect(
+        self, times: ArrayLike, counts: ArrayLike | None = None, locations: ArrayLike | None = None
+    ) -> pd.DataFrame:
+        """`update`, then `flush`: every window up to the last row."""
+        transaction = self._begin(times, counts, locations)
+        transaction.flush()
+        return self._finish(transaction)
+
+    @property
+    def thresholds_(self) -> pd.Series:
+        """Each location's threshold on the day of its last window."""
+        reported = np.flatnonzero(self.state.history.level[:, 0])
+        labels = pd.Index(_labels_of(self.state, reported), name="location")
+        return pd.Series(self.state.history.threshold[reported, 0], labels, name="threshold")
+
+    def _begin(
+        self, times: ArrayLike, counts: ArrayLike | None, locations: ArrayLike | None
+    ) -> Transaction:
+        settings, state, workers = self.settings, self.state, Workers.from_n_jobs(self.n_jobs)
+        stamps, clock = read_times(times, settings.timezone, state.clock)
+        n_rows, n_negative, rows = len(stamps.values), 0, Rows.empty()
+        places, labels = None, state.labels
+        if n_rows:
+            _require_same_form(state, counts is not None, locations is not None)
+            if locations is not None:
+                places, labels = read_locations(locations, n_rows, labels)
+            state = state._replace(clock=clock, per_vehicle=counts is None, labels=labels)
+            state = state.with_locations(settings, max(len(labels), 1))
+        if counts is not None:
+            rows, n_negative = read_counts(stamps, counts, places)
+        elif n_rows:
+            rows = count_vehicles(stamps, places, max(len(labels), 1), settings.tick, workers)
+        transaction = Transaction(settings, state, workers)
+        if n_negative:
+            transaction.notes.append(f"{n_negative:,} negative count(s) were read as missing.")
+        transaction.add(rows)
+        return transaction
+
+    def _finish(self, transaction: Transaction) -> pd.DataFrame:
+        frame = _as_frame(Report.joined(transaction.reports), transaction.state)
+        for note in transaction.notes:  # before the commit, since a filter may make them errors
+            warnings.warn(note, FlowWarning, stacklevel=3)
+        self.state = transaction.commit()
+        return frame
+
+
+def _require_same_form(state: FeedState, has_counts: bool, has_locations: bool) -> None:
+    if state.clock is None:
+        return
+    for name, now, before in (
+        ("counts", has_counts, not state.per_vehicle),
+        ("locations", has_locations, len(state.labels) > 0),
+    ):
+        if now != before:
+            form = "with" if before else "without"
+            raise ValueError(f"Earlier rows came {form} {name}, so these must too.")
+
+
+def _labels_of(state: FeedState, locations: np.ndarray) -> np.ndarray | pd.Index:
+    if len(state.labels) == 0:
+        return np.full(len(locations), None)
+    return pd.Index(state.labels).take(locations)
+
+
+def _as_frame(report: Report, state: FeedState) -> pd.DataFrame:
+    label_ranks = state.labels.argsort().argsort() if len(state.labels) else np.zeros(1, int)
+    order = np.lexsort((label_ranks[report.locations], report.starts))
+    report = Report(*(column[order] for column in report))
+    columns = {
+        "location": _labels_of(state, report.locations),
+        "start": as_datetimes(report.starts, state.clock),
+        "end": as_datetimes(report.ends, state.clock),
+        "observed": report.observed,
+        "expected": report.expected,
+        "score": report.scores,
+        "status": pd.Index(STATUSES).take(report.statuses),
+    }
+    return pd.DataFrame(columns, copy=False)

@@ -1,0 +1,166 @@
+"""Turns a caller's columns into sorted rows, one per location and time."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from fastoutlier._kernels.counting import count_located_ticks, count_ticks
+from fastoutlier._parallel import Workers
+from fastoutlier.flows.clock import Stamps, as_column
+from fastoutlier.flows.settings import SECOND
+
+_MAX_COUNT = 1e15
+_SAMPLE_SIZE = 1024
+_ROWS_PER_THREAD = 1 << 19
+_MAX_TABLE_CELLS = 1 << 25
+
+
+class Rows(NamedTuple):
+    """Counts by location (an index into the labels) and time (microseconds)."""
+
+    locations: np.ndarray
+    times: np.ndarray
+    totals: np.ndarray  # the sum of the known counts
+    n_known: np.ndarray  # how many input rows gave them; for vehicles, equal to the total
+    n_rows: np.ndarray  # how many input rows there were
+
+    @classmethod
+    def empty(cls) -> "Rows":
+        return cls.of_vehicles(*(np.empty(0, np.int64) for _ in range(3)))
+
+    @classmethod
+    def of_vehicles(cls, locations: np.ndarray, times: np.ndarray, counts: np.ndarray) -> "Rows":
+        return cls(locations, times, counts.astype(np.float64), counts, counts)
+
+    def take(self, which: np.ndarray | slice) -> "Rows":
+        return Rows(*(column[which] for column in self))
+
+
+def merged(*parts: Rows) -> Rows:
+    """The rows sorted by location, then time, with those that share both summed."""
+    rows = Rows(*map(np.concatenate, zip(*parts, strict=True)))
+    if len(rows.times) < 2:
+        return rows
+    # A radix sort, after which most feeds are in order.
+    narrow = rows.locations.astype(np.min_scalar_type(rows.locations.max()))
+    rows = rows.take(np.argsort(narrow, kind="stable"))
+    same_location = rows.locations[1:] == rows.locations[:-1]
+    if np.any(same_location & (rows.times[1:] < rows.times[:-1])):
+        rows = rows.take(np.lexsort((rows.times, rows.locations)))
+    repeats = same_location & (rows.times[1:] == rows.times[:-1])
+    if not repeats.any():
+        return rows
+    firsts = np.flatnonzero(np.concatenate(([True], ~repeats)))
+    sums = (np.add.reduceat(column, firsts) for column in rows[2:])
+    return Rows(rows.locations[firsts], rows.times[firsts], *sums)
+
+
+def read_locations(
+    locations: ArrayLike, n_rows: int, known: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's index into the labels, and the labels: the `known` ones, then any new."""
+    if isinstance(locations, str | int | np.integer):
+        codes, found = np.zeros(n_rows, np.int64), pd.Index([locations])
+    else:
+        codes, found = pd.factorize(_of_length("locations", locations, n_rows))
+        if codes.min() < 0:
+            raise ValueError(f"locations is missing in row {codes.argmin()}.")
+    found = pd.Index(list(found), tupleize_cols=False)
+    is_text = found.inferred_type == "string"
+    if not (is_text or found.dtype.kind in "iuf"):
+        raise ValueError(f"locations must be all text or all numbers, got {found.inferred_type}.")
+    if len(known) and is_text != (known.dtype.kind == "U"):
+        raise ValueError(
+            "locations mixes text and numbers: "
+            f"{found.tolist()[0]!r} now, {known[0].item()!r} before."
+        )
+    indices = pd.Index(known).get_indexer(found)
+    is_new = indices < 0
+    if is_new.any():
+        indices[is_new] = len(known) + np.arange(is_new.sum())
+        known = np.array([*known.tolist(), *found[is_new].tolist()])
+    in_place = np.array_equal(indices, np.arange(len(indices)))
+    return (codes if in_place else indices[codes]).astype(np.int64, copy=False), known
+
+
+def read_counts(
+    stamps: Stamps, counts: ArrayLike, locations: np.ndarray | None
+) -> tuple[Rows, int]:
+    """Ready counts as unsorted rows, and how many were negative. Those and NaN are unknown."""
+    column = _of_length("counts", counts, len(stamps.values))
+    if column.dtype.kind in "cmM":
+        raise ValueError(f"counts must be real numbers, not {column.dtype}.")
+    try:
+        values = pd.to_numeric(column).to_numpy(np.float64, na_value=np.nan)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"counts must be numbers: {error}") from error
+    if (too_large := np.abs(values) > _MAX_COUNT).any():
+        row = too_large.argmax()
+        raise ValueError(f"counts must be finite and at most 1e15, but row {row} is {values[row]}.")
+    known = values >= 0
+    rows = Rows(
+        np.zeros(len(values), np.int64) if locations is None else locations,
+        stamps.microseconds(),
+        np.where(known, values, 0.0),
+        known.astype(np.int64),
+        np.ones(len(values), np.int64),
+    )
+    return rows, int((values < 0).sum())
+
+
+def _of_length(name: str, values: ArrayLike, n_rows: int) -> pd.Series:
+    column = as_column(name, values)
+    if len(column) != n_rows:
+        raise ValueError(f"{name} has {len(column)} rows, but times has {n_rows}.")
+    return column
+
+
+def count_vehicles(
+    stamps: Stamps, locations: np.ndarray | None, n_locations: int, tick: int, workers: Workers
+) -> Rows:
+    """The number of timestamps in each occupied tick of each location, unsorted.
+
+    One pass fills a table over the span where a sample lies. Whatever falls outside is counted by
+    sorting, so a stray timestamp costs no memory.
+    """
+    values = stamps.values
+    width = tick // SECOND * stamps.per_second
+    first_tick, n_ticks = _likely_ticks(stamps, width, n_locations)
+    origin = first_tick * width
+
+    def count(start: int, stop: int) -> tuple[np.ndarray, int]:
+        table = np.zeros((n_ticks, n_locations), np.uint32)
+        if locations is None:
+            return table, count_ticks(values[start:stop], origin, width, table.ravel())
+        part = locations[start:stop]
+        return table, count_located_ticks(values[start:stop], part, origin, width, table)
+
+    share = min(max(-(-len(values) // workers.threads), _ROWS_PER_THREAD), (1 << 32) - 1)
+    tables, n_outside = zip(*workers.over_ranges(count, len(values), share), strict=True)
+    table = np.stack(tables).sum(axis=0, dtype=np.int64).T
+    places, ticks = np.nonzero(table)
+    rows = Rows.of_vehicles(places, (first_tick + ticks) * tick, table[places, ticks])
+    if not any(n_outside):
+        return rows
+    outside = np.flatnonzero((values < origin) | (values >= origin + n_ticks * width))
+    times = stamps._replace(values=values[outside]).microseconds() // tick * tick
+    places = np.zeros_like(times) if locations is None else locations[outside]
+    return merged(rows, Rows.of_vehicles(places, times, np.ones_like(times)))
+
+
+def _likely_ticks(stamps: Stamps, width: int, n_locations: int) -> tuple[int, int]:
+    """The first tick and the length of a table that covers most of the timestamps."""
+    values = stamps.values
+    sample = np.sort(values[:: -(-len(values) // _SAMPLE_SIZE)]) // width
+    most_ticks = min(max(8 * len(values), 1 << 16), _MAX_TABLE_CELLS) // n_locations
+    for share in (0.0, 0.01, 0.1, 0.25):
+        trimmed = int(share * len(sample))
+        low, high = int(sample[trimmed]), int(sample[-1 - trimmed])
+        margin = int((high - low) * (0.05 + 2 * share)) + 1
+        low, high = low - margin, high + margin + 1
+        # A table in range keeps out NaT and dates too far to convert, and cannot overflow.
+        if high - low <= most_ticks and max(-low, high) * width < min(1 << 62, stamps.limit):
+            return low, high - low
+    return 0, 0
