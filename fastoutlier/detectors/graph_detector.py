@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,10 @@ from fastoutlier.detectors.base import Detector
 from fastoutlier.neighbors.graph import CHUNK, NeighborGraph, build_graph, warn_if_shrunk
 from fastoutlier.neighbors.metrics import copy_distance
 
+# After an approximate search, this share of the points is searched exactly, within these limits.
+_TOP_SHARE, _TOP_LEAST, _TOP_MOST = 0.0125, 500, 25_000
+_MOST_ROUNDS = 4
+
 
 class GraphDetector(Detector):
     """Subclasses score the distinct training points, and new rows from their neighbourhoods."""
@@ -23,6 +28,7 @@ class GraphDetector(Detector):
         *,
         metric: str = "euclidean",
         search: str = "exact",
+        random_state: Any = 0,
         threshold: float | None = None,
         contamination: float | str = "auto",
         n_jobs: int | None = -1,
@@ -31,6 +37,7 @@ class GraphDetector(Detector):
         self.n_neighbors = n_neighbors
         self.metric = metric
         self.search = search
+        self.random_state = random_state
         self.threshold = threshold
         self.contamination = contamination
         self.n_jobs = n_jobs
@@ -52,7 +59,8 @@ class GraphDetector(Detector):
 
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
         return self._fit_graph(
-            build_graph(X, self.n_neighbors, self.metric, self.search, workers), workers
+            build_graph(X, self.n_neighbors, self.metric, self.search, workers, self.random_state),
+            workers,
         )
 
     def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> np.ndarray:
@@ -64,10 +72,33 @@ class GraphDetector(Detector):
         graph = graph.with_neighbors(self.n_neighbors)
         self.n_neighbors_ = self._usable_k(graph)
         self._training = graph.training
+        self.estimated_recall_ = 1.0
+        self._score_points(graph, workers)
+        if graph.estimated_recall is not None:
+            self.estimated_recall_ = graph.estimated_recall
+            self._correct_top_scores(graph, workers)
+        return self._point_scores[graph.training.point_of_row]
+
+    def _score_points(self, graph: NeighborGraph, workers: Workers) -> None:
         self._k_distances = graph.neighborhoods.k_distances
         self._reaches = self._k_distances * TIE
         self._point_scores = self._score_graph(graph, workers)
-        return self._point_scores[graph.training.point_of_row]
+
+    def _correct_top_scores(self, graph: NeighborGraph, workers: Workers) -> None:
+        """Search the highest-scoring points exactly: NN-descent errs most on them.
+
+        Their scores mostly fall, which brings others to the top, so this takes a few rounds.
+        """
+        n = len(self._point_scores)
+        count = min(max(int(_TOP_SHARE * n), _TOP_LEAST), _TOP_MOST, n)
+        exact = np.zeros(n, bool)
+        for _ in range(_MOST_ROUNDS):
+            top = np.argpartition(self._point_scores, -count)[-count:]
+            if not len(pending := top[~exact[top]]):
+                return
+            exact[pending] = True
+            graph = graph.with_exact_lists(pending, workers)
+            self._score_points(graph, workers)
 
     def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
         return self._training.in_batches(X, self.n_neighbors_, self._score_batch, workers)

@@ -1,5 +1,7 @@
 """Distance to the k nearest rows."""
 
+from typing import Any
+
 import numpy as np
 
 from fastoutlier._kernels.density import Neighborhoods, row_distances
@@ -25,6 +27,7 @@ class KNN(GraphDetector):
         method: str = "kth",
         metric: str = "euclidean",
         search: str = "exact",
+        random_state: Any = 0,
         threshold: float | None = None,
         contamination: float | str = "auto",
         n_jobs: int | None = -1,
@@ -34,6 +37,7 @@ class KNN(GraphDetector):
             n_neighbors,
             metric=metric,
             search=search,
+            random_state=random_state,
             threshold=threshold,
             contamination=contamination,
             n_jobs=n_jobs,

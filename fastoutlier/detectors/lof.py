@@ -19,7 +19,8 @@ class LOF(GraphDetector):
     ----------
     n_neighbors : how many distinct points a neighbourhood reaches. Copies and ties join it.
     metric : "euclidean", "manhattan", "chebyshev" or "cosine".
-    search : "exact".
+    search : "exact", or "approximate" for NN-descent, which suits very many wide rows.
+    random_state : the seed of an approximate search.
     threshold : the score above which a row is an outlier; 1.5 by default.
     contamination : the share of rows to flag, in place of a threshold.
     n_jobs : threads; -1 uses every core.
@@ -30,6 +31,7 @@ class LOF(GraphDetector):
     outlier_scores_ : one score for each training row; higher is more outlying.
     labels_ : -1 for an outlier, +1 for an inlier.
     threshold_, n_neighbors_ : the threshold and the k in use.
+    estimated_recall_ : the share of true neighbours that the search found; 1 if it was exact.
     """
 
     def _default_threshold(self, scores: np.ndarray) -> float:

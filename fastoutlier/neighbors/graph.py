@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_matrix
+from sklearn.utils import check_random_state
 
 from fastoutlier._kernels.density import Neighborhoods
 from fastoutlier._kernels.lists import Lists, ranked_distances, shortened_stops
@@ -19,9 +20,14 @@ from fastoutlier._kernels.reverse import (
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_choice, check_count, check_rows, column_names
+from fastoutlier.neighbors.approximate import (
+    approximate_lists,
+    searched_exactly,
+    worth_approximating,
+)
 from fastoutlier.neighbors.training import TrainingSet
 
-SEARCHES = ("exact",)
+SEARCHES = ("exact", "approximate")
 CHUNK = 1 << 15
 
 
@@ -32,6 +38,7 @@ class NeighborGraph:
     ----------
     n_neighbors : the k that was asked for.
     k : the k in use, which is smaller if there are too few distinct points.
+    estimated_recall : the share of true neighbours that an approximate search found; else None.
     """
 
     def __init__(
@@ -40,11 +47,12 @@ class NeighborGraph:
         lists: Lists,
         n_neighbors: int,
         feature_names: np.ndarray | None = None,
+        estimated_recall: float | None = None,
     ) -> None:
         """`lists` holds each distinct point's neighbours, after the point itself."""
         self.training, self.n_neighbors, self.feature_names = training, n_neighbors, feature_names
         self.k = min(n_neighbors, len(training.points) - 1)
-        self._lists = lists
+        self._lists, self.estimated_recall = lists, estimated_recall
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (
@@ -52,6 +60,7 @@ class NeighborGraph:
             self._lists.compact(),
             self.n_neighbors,
             self.feature_names,
+            self.estimated_recall,
         )
 
     def __repr__(self) -> str:
@@ -82,8 +91,16 @@ class NeighborGraph:
                 f"Build it with knn_graph(X, n_neighbors={n_neighbors})."
             )
         stops = shortened_stops(self._lists, min(n_neighbors, self.k) + 1)
+        return self._with_lists(self._lists._replace(stops=stops), n_neighbors)
+
+    def with_exact_lists(self, points: np.ndarray, workers: Workers) -> "NeighborGraph":
+        """A copy of an approximate graph, with the true neighbours of these distinct points."""
+        lists = searched_exactly(self.training.index, self._lists, points, self.k + 1, workers)
+        return self._with_lists(lists, self.n_neighbors)
+
+    def _with_lists(self, lists: Lists, n_neighbors: int) -> "NeighborGraph":
         return NeighborGraph(
-            self.training, self._lists._replace(stops=stops), n_neighbors, self.feature_names
+            self.training, lists, n_neighbors, self.feature_names, self.estimated_recall
         )
 
     def kneighbors(self, n_jobs: int | None = -1) -> tuple[np.ndarray, np.ndarray]:
@@ -169,6 +186,7 @@ def knn_graph(
     *,
     metric: str = "euclidean",
     search: str = "exact",
+    random_state: Any = 0,
     n_jobs: int | None = -1,
     progress: bool = False,
 ) -> NeighborGraph:
@@ -179,25 +197,38 @@ def knn_graph(
     X : array or frame of shape (rows, columns), with at least two rows.
     n_neighbors : how many distinct points each neighbourhood reaches.
     metric : "euclidean", "manhattan", "chebyshev" or "cosine".
-    search : "exact".
+    search : "exact", or "approximate" for NN-descent, which suits very many wide rows.
+    random_state : the seed of an approximate search.
     n_jobs : threads; -1 uses every core.
     progress : whether to show a progress bar on standard error.
     """
     workers = Workers.from_n_jobs(n_jobs, progress)
-    graph = build_graph(check_rows(X, min_rows=2), n_neighbors, metric, search, workers)
+    graph = build_graph(
+        check_rows(X, min_rows=2), n_neighbors, metric, search, workers, random_state
+    )
     graph.feature_names = column_names(X)
     warn_if_shrunk(n_neighbors, graph.k, "distinct points")
     return graph
 
 
 def build_graph(
-    X: np.ndarray, n_neighbors: int, metric: str, search: str, workers: Workers
+    X: np.ndarray,
+    n_neighbors: int,
+    metric: str,
+    search: str,
+    workers: Workers,
+    random_state: Any = 0,
 ) -> NeighborGraph:
     """`knn_graph` for rows that are already checked."""
     n_neighbors = check_count("n_neighbors", n_neighbors)
     check_choice("search", search, SEARCHES)
     training = TrainingSet.of(X, metric, workers)
     rank = min(n_neighbors + 1, len(training.points))
+    if search == "approximate":
+        random = check_random_state(random_state)
+        if worth_approximating(len(training.points), rank):
+            lists, recall = approximate_lists(training.index, rank, random, workers)
+            return NeighborGraph(training, lists, n_neighbors, estimated_recall=recall)
     return NeighborGraph(
         training, training.index.nearest(training.points, rank, workers), n_neighbors
     )

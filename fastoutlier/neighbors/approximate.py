@@ -1,0 +1,141 @@
+"""Approximate search: NN-descent proposes neighbours, and exact searches mend and audit them."""
+
+import os
+import threading
+import warnings
+from contextlib import suppress
+
+import numba
+import numpy as np
+
+from fastoutlier._kernels.candidates import measure_candidates, to_single
+from fastoutlier._kernels.distance import TIE
+from fastoutlier._kernels.lists import Lists, ranked_distances
+from fastoutlier._memory import require_memory
+from fastoutlier._parallel import Workers
+from fastoutlier.neighbors.build import spaced, unit_scale
+from fastoutlier.neighbors.exact import ExactIndex
+from fastoutlier.neighbors.metrics import METRICS
+from fastoutlier.neighbors.tree_search import sampled_centre
+
+AUDITED_POINTS = 500
+POOR_RECALL = 0.9
+# Narrower graphs leave NN-descent too few paths to follow.
+_LEAST_WIDTH = 21
+# A point's float32 rounding may be this share of its k-distance before it needs an exact search.
+_BLUR = 0.01
+_CHUNK = 4096
+
+# Numba's "workqueue" threads abort the process under concurrent callers.
+_descent_lock = threading.Lock()
+_forked_from_openmp = False
+
+
+def _after_fork() -> None:
+    global _descent_lock, _forked_from_openmp
+    _descent_lock = threading.Lock()
+    with suppress(ValueError):  # raised if Numba has started no threads
+        _forked_from_openmp = numba.threading_layer() == "omp"
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def worth_approximating(n_points: int, rank: int) -> bool:
+    """False where the audit and the repairs would search most points exactly anyway."""
+    return n_points > max(2 * AUDITED_POINTS, 4 * rank)
+
+
+def approximate_lists(
+    index: ExactIndex, rank: int, random: np.random.RandomState, workers: Workers
+) -> tuple[Lists, float]:
+    """Each point and about its `rank - 1` nearest others, and the share of them that are right."""
+    points, code = index.points, METRICS[index.metric]
+    n, width = len(points), max(rank, _LEAST_WIDTH)
+    require_memory(
+        10 * points.size + 60 * n * width,
+        f"An approximate graph of {n:,} points with {rank - 1:,} neighbours each",
+        "Lower n_neighbors, or fit on a sample and score the other rows with score_samples.",
+    )
+    singles, errors = _as_float32(points, code, workers)
+    candidates = _descend(singles, index.metric, width, random, workers)
+    del singles
+
+    starts = np.arange(n) * (width + 1)
+    room = n * (width + 1)
+    lists = Lists(starts, np.empty(n, np.int64), np.empty(room, np.int32), np.zeros(room))
+    workers.over_ranges(
+        lambda a, b: measure_candidates(code, points, candidates[a:b], a, rank, lists), n, _CHUNK
+    )
+    radii = ranked_distances(lists, rank)
+    lengths = np.sqrt(2 * radii) if index.metric == "cosine" else radii
+    unsound = (lists.stops - starts < rank) | (errors > _BLUR * lengths)
+    lists = searched_exactly(index, lists, np.flatnonzero(unsound), rank, workers)
+
+    audited = np.unique(random.randint(n, size=AUDITED_POINTS))
+    exact = index.nearest(points[audited], rank, workers._replace(progress=False))
+    found = lists.distances[lists.starts[audited, None] + np.arange(1, rank)]
+    recall = float((found <= ranked_distances(exact, rank)[:, None] * TIE).mean())
+    if recall < POOR_RECALL:
+        warnings.warn(
+            f"The approximate search found only about {recall:.0%} of the true neighbours, so "
+            "scores may be far off. Use search='exact', or reduce X to fewer columns first.",
+            stacklevel=2,
+        )
+    return lists, recall
+
+
+def searched_exactly(
+    index: ExactIndex, lists: Lists, which: np.ndarray, rank: int, workers: Workers
+) -> Lists:
+    """A copy of `lists` in which the points `which` have their true neighbours."""
+    if not len(which):
+        return lists
+    exact = index.nearest(index.points[which], rank, workers).compact()
+    starts, stops, end = lists.starts.copy(), lists.stops.copy(), len(lists.points)
+    starts[which], stops[which] = end + exact.starts, end + exact.stops
+    return Lists(
+        starts,
+        stops,
+        np.concatenate([lists.points, exact.points]),
+        np.concatenate([lists.distances, exact.distances]),
+    )
+
+
+def _as_float32(points: np.ndarray, code: int, workers: Workers) -> tuple[np.ndarray, np.ndarray]:
+    """Points with their bulk around the origin at unit size, and each one's rounding error."""
+    centre = sampled_centre(points)
+    extents = np.abs(points[spaced(len(points), 256)] - centre).max(axis=1)
+    scale = unit_scale(float(np.median(extents)))
+    singles, errors = np.empty(points.shape, np.float32), np.empty(len(points))
+    workers.over_ranges(
+        lambda a, b: to_single(code, points[a:b], centre, scale, singles[a:b], errors[a:b]),
+        len(points),
+        _CHUNK,
+    )
+    return singles, errors
+
+
+def _descend(
+    singles: np.ndarray, metric: str, width: int, random: np.random.RandomState, workers: Workers
+) -> np.ndarray:
+    """`width` candidates for each point, which may include itself, and -1 for a gap."""
+    if _forked_from_openmp:
+        raise RuntimeError(
+            "Approximate search cannot run in a process forked after Numba started its OpenMP "
+            "threads. Start processes with multiprocessing's 'spawn', or use search='exact'."
+        )
+    from pynndescent import NNDescent  # takes seconds, so only those who use it pay
+
+    with _descent_lock, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Failed to correctly find n_neighbors")
+        descent = NNDescent(
+            singles,
+            # Unit rows rank alike under both, and only this one survives centring.
+            metric="euclidean" if metric == "cosine" else metric,
+            n_neighbors=width,
+            random_state=random,
+            n_jobs=min(workers.threads, numba.config.NUMBA_NUM_THREADS),
+        )
+        return np.array(descent.neighbor_graph[0], np.int32, order="C")
