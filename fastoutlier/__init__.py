@@ -14,6 +14,7 @@ _MODULE_OF: dict[str, str] = {
     "INFLO": "detectors.inflo",
     "KNN": "detectors.knn",
     "LOF": "detectors.lof",
+    "PCOD": "detectors.pcod",
     "NeighborGraph": "neighbors.graph",
     "knn_graph": "neighbors.graph",
     "FlowDetector": "flows.detector",

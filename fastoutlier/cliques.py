@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from itertools import chain, islice
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from fastoutlier._kernels.clique_search import Search
 from fastoutlier._kernels.degeneracy import OrderedGraph, removal_order, renumber
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
+from fastoutlier._validation import check_count
 
 MAX_VERTICES = 2**31 - 2
 _BATCH_VERTICES = 1 << 15
@@ -107,9 +107,7 @@ def _tables_by_size(records: np.ndarray) -> list[np.ndarray]:
 
 
 def _checked_count(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise ValueError(f"{name} must be an integer of at least {least}, got {value!r}.")
-    return min(int(value), sys.maxsize)
+    return min(check_count(name, value, least), sys.maxsize)
 
 
 def _ordered_graph(graph: Any) -> OrderedGraph:

@@ -1,0 +1,177 @@
+"""Proximity and clique-based outlier detection."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn.utils.validation import check_is_fitted
+
+from fastoutlier._kernels.distance import TIE
+from fastoutlier._kernels.joins import HIGHEST_LEVEL, Members, Subjects
+from fastoutlier._kernels.lists import ranked_distances
+from fastoutlier._parallel import Workers
+from fastoutlier._validation import check_choice, check_count
+from fastoutlier.cliques import maximal_cliques
+from fastoutlier.detectors.base import Detector
+from fastoutlier.neighbors.farthest import farthest_distances
+from fastoutlier.neighbors.graph import SEARCHES, NeighborGraph, build_graph
+from fastoutlier.neighbors.metrics import METRICS, copy_distance
+from fastoutlier.neighbors.proximity import first_look, least_levels, proximity_graph
+
+MAX_CLIQUE_SIZE = 16
+
+
+class PCOD(Detector):
+    """The least split threshold s at which a row lies in a clique of the proximity graph.
+
+    A row's spread is its farthest distance minus its nearest. Two rows are joined when their
+    distance is at most s times the smaller of their spreads.
+
+    Parameters
+    ----------
+    min_clique_size : how many rows must all be joined, from 2 (the paper's rule) to 16.
+        Larger sizes catch small groups of outliers that vouch for each other.
+    relative : if False, rows are joined when their distance itself is at most s.
+    threshold : the split threshold s; by default a robust fence over the scores.
+    search : "exact" or "approximate"; both give exact scores. The farthest distances, which have
+        no approximation, cost more than the nearest wherever approximating those would pay.
+    metric, contamination, n_jobs, progress : as for `LOF`.
+
+    Attributes
+    ----------
+    outlier_scores_, labels_, threshold_ : as for `LOF`.
+    min_clique_size_ : the size in use, which is smaller if there are too few rows.
+    """
+
+    def __init__(
+        self,
+        min_clique_size: int = 2,
+        *,
+        relative: bool = True,
+        metric: str = "euclidean",
+        search: str = "exact",
+        threshold: float | None = None,
+        contamination: float | str = "auto",
+        n_jobs: int | None = -1,
+        progress: bool = False,
+    ) -> None:
+        self.min_clique_size = min_clique_size
+        self.relative = relative
+        self.metric = metric
+        self.search = search
+        self.threshold = threshold
+        self.contamination = contamination
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def proximity_graph(self) -> csr_matrix:
+        """The training rows' graph at `threshold_`, as a symmetric boolean sparse matrix.
+
+        Raises a MemoryError, before building it, if it would not fit.
+        """
+        check_is_fitted(self)
+        members = self._members(np.zeros(len(self._spreads)))
+        workers = Workers.from_n_jobs(self.n_jobs, self.progress)
+        return proximity_graph(self._training, members, self.threshold_, workers)
+
+    def cliques(self, min_size: int = 1, limit: int | None = None) -> Iterator[np.ndarray]:
+        """The maximal cliques of `proximity_graph()`, as `maximal_cliques` yields them."""
+        return maximal_cliques(self.proximity_graph(), min_size, limit, n_jobs=self.n_jobs)
+
+    def _fit(self, X: Any) -> None:
+        if check_count("min_clique_size", self.min_clique_size, least=2) > MAX_CLIQUE_SIZE:
+            raise ValueError(
+                f"min_clique_size is {self.min_clique_size}, but the limit is {MAX_CLIQUE_SIZE}, "
+                "as the search grows exponentially with it. For larger groups, use KNN."
+            )
+        if not isinstance(self.relative, bool | np.bool_):
+            raise ValueError(f"relative must be True or False; got {self.relative!r}.")
+        check_choice("search", self.search, SEARCHES)
+        super()._fit(X)
+
+    def _default_threshold(self, scores: np.ndarray) -> float:
+        """A fence on the logarithms, as wide as the upper tail suggests.
+
+        Chance close pairs stretch the lower tail, and with it the usual fence. The quartiles still
+        cap the width, in case over a tenth of the rows are outliers.
+        """
+        usual = super()._default_threshold(scores)
+        if usual == 0:
+            return usual
+        low, high, higher = np.quantile(scores[scores > 0], [0.25, 0.75, 0.9]).tolist()
+        step = min(high / low, higher / high, 1e100)
+        return min(high * step**3, HIGHEST_LEVEL) if step > TIE else usual
+
+    def _fit_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
+        n_neighbors = first_look(int(self.min_clique_size))
+        return self._fit_graph(build_graph(X, n_neighbors, self.metric, "exact", workers), workers)
+
+    def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> np.ndarray:
+        if self.metric not in ("euclidean", graph.metric):
+            raise ValueError(
+                f"metric is {self.metric!r}, but the graph was built with {graph.metric!r}."
+            )
+        self._training = training = graph.training
+        self._relative = bool(self.relative)
+        points, weights, n_rows = training.points, training.weights, len(training.point_of_row)
+        self.min_clique_size_ = size = min(int(self.min_clique_size), n_rows)
+        if size < self.min_clique_size:
+            warnings.warn(
+                f"min_clique_size={self.min_clique_size} is more than the rows in X; using {size}.",
+                stacklevel=2,
+            )
+        if len(points) == 1:
+            # A lone point has no spread, so a new row's own must decide.
+            self._spreads = np.array([np.inf if self._relative else 1.0])
+            self._floors, self._point_scores = np.zeros(1), np.zeros(1)
+            return np.zeros(n_rows)
+
+        if graph.estimated_recall is not None:
+            graph = graph.with_exact_lists(np.arange(len(points)), workers)
+        others = graph.neighborhoods.lists
+        nearest = np.where(weights > 1, 0.0, ranked_distances(others, 1))
+        self._spreads = self._spreads_of(points, nearest, workers)
+        # In a clique of three or more with a new row, a point is joined to another training row.
+        self._floors = nearest / self._spreads if size > 2 else np.zeros(len(points))
+        levels = np.where(weights < size, np.inf, 0.0)
+        subjects = Subjects(points, self._spreads, np.arange(len(points)), size - weights, levels)
+        members = self._members(self._floors.copy())
+        with_self = others._replace(starts=others.starts - 1)
+        self._point_scores = least_levels(training, members, subjects, with_self, workers)
+        return self._point_scores[training.point_of_row]
+
+    def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
+        rank = first_look(self.min_clique_size_)
+        return self._training.in_batches(X, rank, self._score_batch, workers)
+
+    def _score_batch(self, queries: np.ndarray, workers: Workers) -> np.ndarray:
+        training, size = self._training, self.min_clique_size_
+        rank = min(first_look(size) + 1, len(training.points))
+        neighbors = training.index.nearest(queries, rank, workers)
+        nearest = ranked_distances(neighbors, 1)
+        scores = self._point_scores[neighbors.points[neighbors.starts]]
+        new = np.flatnonzero(nearest > copy_distance(training.metric))
+        if n := len(new):
+            new = new[np.argsort(neighbors.points[neighbors.starts[new]])]  # close rows together
+            rows = queries[new]
+            spreads = self._spreads_of(rows, nearest[new], workers)
+            subjects = Subjects(
+                rows, spreads, np.full(n, -1), np.full(n, size - 1), np.full(n, np.inf)
+            )
+            members = self._members(self._floors)
+            scores[new] = least_levels(training, members, subjects, neighbors.select(new), workers)
+        return scores
+
+    def _spreads_of(self, rows: np.ndarray, nearest: np.ndarray, workers: Workers) -> np.ndarray:
+        if not self._relative:
+            return np.ones(len(rows))
+        farthest = farthest_distances(self._training.index, rows, workers)
+        return np.where(farthest > nearest * TIE, farthest - nearest, farthest)
+
+    def _members(self, floors: np.ndarray) -> Members:
+        training = self._training
+        return Members(
+            METRICS[training.metric], training.points, training.weights, self._spreads, floors
+        )
