@@ -16,6 +16,7 @@ _MODULE_OF: dict[str, str] = {
     "LOF": "detectors.lof",
     "PCOD": "detectors.pcod",
     "NeighborGraph": "neighbors.graph",
+    "SlidingWindow": "streaming",
     "knn_graph": "neighbors.graph",
     "FlowDetector": "flows.detector",
     "FlowWarning": "flows.detector",

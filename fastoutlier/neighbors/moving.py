@@ -1,0 +1,112 @@
+"""The memory behind a moving window's graph."""
+
+import numpy as np
+
+from fastoutlier._kernels.density import Neighborhoods
+from fastoutlier._kernels.lists import Lists
+from fastoutlier._kernels.window import Window, advance
+from fastoutlier._kernels.window_graph import ENTRIES_USED, Graph, Scratch
+from fastoutlier._memory import require_memory
+from fastoutlier._parallel import Workers
+from fastoutlier.neighbors.metrics import METRICS, copy_distance
+
+_ENTRY_BYTES = 12
+# Multiplications per call of the kernel: few enough to answer Ctrl-C.
+_TASK_WORK = 10**8
+
+
+class MovingGraph:
+    """The graph of the last `size` rows, with lists that get more room when ties call for it."""
+
+    def __init__(self, formula: int, metric: str, k: int, size: int, columns: int) -> None:
+        k = min(k, size - 1)
+        depth = min(k + k // 2 + 8, size)
+        self._usual_room = room = depth + depth // 2
+        require_memory(
+            size * (24 * columns + 1.25 * _ENTRY_BYTES * room + 160),
+            f"A window of {size:,} rows with {k:,} neighbours each",
+            "Lower size or n_neighbors.",
+        )
+
+        def integers(dtype: type = np.int64) -> np.ndarray:
+            return np.zeros(size, dtype)
+
+        lists, room_stops = _empty_lists(np.full(size, room), 0)
+        graph = Graph(
+            METRICS[metric],
+            k,
+            depth,
+            counts=np.zeros(5, np.int64),
+            points=np.empty((size, columns)),
+            transposed=np.empty((columns, size)),
+            weights=integers(),
+            near=Neighborhoods(lists, np.zeros(size), integers()),
+            list_stops=lists.starts.copy(),
+            room_stops=room_stops,
+            horizons=np.empty(size),
+            limits=np.empty(size),
+            pairs=integers(),
+            free=integers(),
+            stale=integers(),
+        )
+        graph.counts[ENTRIES_USED] = room_stops[-1]
+        watchers = Scratch(np.empty(size), integers(np.int32), np.empty(size), np.empty(depth + 1))
+        self._window = Window(
+            formula,
+            copy_distance(metric),
+            counts=np.zeros(4, np.int64),
+            slot_of_row=integers(),
+            graph=graph,
+            watchers=watchers,
+            search=watchers._replace(found=integers(np.int32), found_distances=np.empty(size)),
+            reverse=Lists(integers(), integers(), integers(np.int32), np.empty(size)),
+            lengths=np.empty(size),
+        )
+
+    def push(self, X: np.ndarray, progress: bool = False) -> np.ndarray:
+        """Take in rows from `to_metric_space`, and return their scores."""
+        scores, graph = np.empty(len(X)), self._window.graph
+
+        def run(start: int, stop: int) -> None:
+            while start < stop:
+                done, lacking = advance(self._window, X[start:stop], scores[start:stop])
+                start += done
+                if lacking:
+                    self._repack(lacking)
+
+        rows_per_task = 1 + _TASK_WORK // (graph.points.size + 10 * graph.depth**2)
+        show = progress and len(X) > rows_per_task
+        Workers(1, show).over_ranges(run, len(X), rows_per_task, "Scoring")
+        return scores
+
+    def _repack(self, lacking: int) -> None:
+        """Move the lists to new memory, sized to what they hold now, with `lacking` to spare."""
+        graph = self._window.graph
+        old = graph.near.lists
+        sizes = np.where(graph.weights > 0, graph.list_stops - old.starts, 0)
+        rooms = np.maximum(sizes + sizes // 2, self._usual_room)
+        require_memory(
+            4 * _ENTRY_BYTES * (rooms.sum() + lacking),
+            "Listing the window's neighbours",
+            "Very many rows tie for the k-th place. Lower size, or drop columns of few values.",
+        )
+        lists, room_stops = _empty_lists(rooms, lacking)
+        held = old._replace(stops=old.starts + sizes).compact()
+        entries = np.repeat(lists.starts - held.starts, sizes) + np.arange(len(held.points))
+        lists.points[entries], lists.distances[entries] = held.points, held.distances
+        lists.stops[:] += old.stops - old.starts
+        graph.counts[ENTRIES_USED] = room_stops[-1]
+        graph = graph._replace(
+            near=graph.near._replace(lists=lists),
+            list_stops=lists.starts + sizes,
+            room_stops=room_stops,
+        )
+        self._window = self._window._replace(graph=graph)
+
+
+def _empty_lists(rooms: np.ndarray, spare: int) -> tuple[Lists, np.ndarray]:
+    """Empty lists, and where the room of each ends. Free entries follow, for lists that move."""
+    room_stops = np.cumsum(rooms)
+    total = room_stops[-1] + room_stops[-1] // 4 + spare
+    starts = room_stops - rooms
+    return Lists(starts, starts.copy(), np.empty(total, np.int32), np.empty(total)), room_stops

@@ -1,0 +1,168 @@
+"""Scores a stream of rows against its own recent past."""
+
+import math
+import threading
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from fastoutlier._validation import as_kernel_array, check_count, check_rows, column_names
+from fastoutlier.detectors.formula import formula_of
+from fastoutlier.detectors.knn import KNN
+from fastoutlier.detectors.thresholds import RATIO_THRESHOLD, check_threshold_settings
+from fastoutlier.neighbors.metrics import to_metric_space
+from fastoutlier.neighbors.moving import MovingGraph
+from fastoutlier.neighbors.training import MAX_ROWS
+
+# A threshold that depends on the data is fitted this often while the window turns over once.
+_REVIEWS_PER_WINDOW = 8
+
+
+class SlidingWindow:
+    """Gives each row the score that it would get from a fit on the last `size` rows.
+
+    Parameters
+    ----------
+    detector : an LOF, INFLO, FINFLO or KNN. Its settings are copied; any fit is ignored.
+    size : how many rows the window holds, the newest included.
+
+    Attributes
+    ----------
+    labels_ : -1 for each outlier and +1 for each inlier among the rows of the latest `update`.
+    threshold_ : the score above which a row is an outlier. Under `contamination`, or KNN's default,
+        it is that of a fit on the window, renewed whenever an eighth of the window is new.
+    rows_ : a copy of the rows in the window, oldest first.
+    n_seen_ : how many rows have entered.
+    """
+
+    def __init__(self, detector: Any, size: int) -> None:
+        self._formula = formula_of(detector, "SlidingWindow")
+        check_threshold_settings(detector.threshold, detector.contamination)
+        self.detector, self.size = clone(detector), check_count("size", size, least=2)
+        if size > MAX_ROWS:
+            raise ValueError(f"size is {size:,}; the limit is {MAX_ROWS:,}.")
+        if size <= detector.n_neighbors:
+            warnings.warn(
+                f"n_neighbors={detector.n_neighbors} needs a window of more than {size} rows; "
+                f"using {size - 1}.",
+                stacklevel=2,
+            )
+        self.n_seen_, self.labels_ = 0, np.empty(0, np.int64)
+        self.threshold_, self._next_review = RATIO_THRESHOLD, None
+        if detector.threshold is not None:
+            self.threshold_ = float(detector.threshold)
+        elif detector.contamination != "auto" or isinstance(detector, KNN):
+            self.threshold_, self._next_review = math.inf, 2
+        self._ring = np.empty((0, 0))  # row r is at r % size
+        self._names: np.ndarray | None = None
+        self._graph: MovingGraph | None = None
+        self._lock = threading.Lock()
+
+    def __repr__(self) -> str:
+        return f"SlidingWindow({self.detector!r}, size={self.size})"
+
+    @property
+    def rows_(self) -> np.ndarray:
+        return self._ring[np.arange(max(self.n_seen_ - self.size, 0), self.n_seen_) % self.size]
+
+    def update(self, rows: Any) -> np.ndarray:
+        """Take rows in order and return their scores; higher is more outlying.
+
+        `rows` is an array or frame of shape (rows, columns). A call that fails or is interrupted
+        takes in none of them.
+        """
+        with self._lock:
+            if _is_empty(rows):
+                self.labels_ = np.empty(0, np.int64)
+                return np.empty(0)
+            X = self._check(rows)
+            points = to_metric_space(X, self.detector.metric)
+            # Should this call stop halfway, the next one builds the graph again from the ring.
+            graph, self._graph = self._graph or self._replay(X.shape[1]), None
+            scores = graph.push(points, self.detector.progress)
+            labels, threshold, next_review = self._label(X, scores)
+            if not self.n_seen_:
+                self._names = column_names(rows)
+            self._remember(X, self.n_seen_ + len(X))
+            self.labels_, self.threshold_, self._next_review = labels, threshold, next_review
+            self._graph = graph
+            return scores
+
+    def _check(self, rows: Any) -> np.ndarray:
+        X = as_kernel_array(check_rows(rows))
+        if self.n_seen_ and X.shape[1] != self._ring.shape[1]:
+            raise ValueError(
+                f"The rows have {X.shape[1]} columns, but the window's have {self._ring.shape[1]}."
+            )
+        names = None if self._names is None else column_names(rows)
+        if names is not None and (names != self._names).any():
+            column = int(np.argmax(names != self._names))
+            raise ValueError(
+                f"Column {column} is named {names[column]!r}, but the window's is "
+                f"{np.asarray(self._names)[column]!r}. Pass the same columns in the same order."
+            )
+        return X
+
+    def _replay(self, columns: int) -> MovingGraph:
+        metric, k = self.detector.metric, int(self.detector.n_neighbors)
+        graph = MovingGraph(self._formula, metric, k, self.size, columns)
+        if self.n_seen_:
+            graph.push(to_metric_space(self.rows_, metric))
+        return graph
+
+    def _label(self, X: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, float, int | None]:
+        """Labels for rows about to be remembered, then the threshold and review after them."""
+        threshold, review, start = self.threshold_, self._next_review, 0
+        outliers = np.empty(len(X), bool)
+        while review is not None and (stop := review - self.n_seen_) <= len(X):
+            outliers[start : stop - 1] = scores[start : stop - 1] > threshold
+            window = X[max(stop - self.size, 0) : stop]
+            if self.n_seen_ and stop < self.size:
+                window = np.concatenate([self.rows_[stop - self.size :], window])
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                fitted = clone(self.detector).set_params(progress=False).fit(window)
+            threshold, start = fitted.threshold_, stop - 1
+            review += max(len(window) // _REVIEWS_PER_WINDOW, 1)
+        outliers[start:] = scores[start:] > threshold
+        return 1 - 2 * outliers, threshold, review
+
+    def _remember(self, X: np.ndarray, n_seen: int) -> None:
+        """Store rows, the last of which is the stream's `n_seen`-th."""
+        if not self.n_seen_:
+            self._ring = np.empty((self.size, X.shape[1]))
+        kept = X[-self.size :]
+        self._ring[np.arange(n_seen - len(kept), n_seen) % self.size] = kept
+        self.n_seen_ = n_seen
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The unfitted detector, arrays and scalars. The graph is left out, and built again."""
+        with self._lock:
+            return {
+                "detector": self.detector,
+                "size": self.size,
+                "rows": self.rows_,
+                "names": self._names,
+                "n_seen": self.n_seen_,
+                "labels": self.labels_,
+                "threshold": self.threshold_,
+                "next_review": self._next_review,
+            }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Resume. The state may come from a file, so nothing in it reaches a kernel unchecked."""
+        SlidingWindow.__init__(self, state["detector"], state["size"])
+        n_seen, review = check_count("n_seen", state["n_seen"], least=0), state["next_review"]
+        if len(state["rows"]) != min(n_seen, self.size):
+            raise ValueError(f"A window that saw {n_seen:,} rows cannot hold {len(state['rows'])}.")
+        if n_seen:
+            self._remember(check_rows(state["rows"]), n_seen)
+        if review is not None:
+            self._next_review = check_count("next_review", review, least=n_seen + 1)
+        self._names, self.labels_ = state["names"], state["labels"]
+        self.threshold_ = float(state["threshold"])
+
+
+def _is_empty(rows: Any) -> bool:
+    return rows.shape[:1] == (0,) if hasattr(rows, "shape") else isinstance(rows, list) and not rows
