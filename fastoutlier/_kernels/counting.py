@@ -66,3 +66,35 @@ def count_located_ticks(
         else:
             outside += 1
     return outside
+
+
+@helper
+def _cell(tables: np.ndarray, t: int, location: int) -> int:
+    total = 0
+    for thread in range(len(tables)):
+        total += tables[thread, t, location]
+    return total
+
+
+@kernel
+def occupied_cells(
+    tables: np.ndarray, first_tick: int, tick: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The location, time and sum of each occupied cell of (threads, ticks, locations) tables."""
+    _, n_ticks, n_locations = tables.shape
+    places = np.zeros(n_locations + 1, np.int64)
+    for t in range(n_ticks):
+        for location in range(n_locations):
+            places[location + 1] += _cell(tables, t, location) > 0
+    for location in range(n_locations):
+        places[location + 1] += places[location]
+    cells = np.empty((3, places[-1]), np.int64)
+    locations, times, counts = cells[0], cells[1], cells[2]
+    for t in range(n_ticks):
+        for location in range(n_locations):
+            count, place = _cell(tables, t, location), places[location]
+            if count:
+                locations[place], times[place] = location, (first_tick + t) * tick
+                counts[place] = count
+                places[location] += 1
+    return locations, times, counts

@@ -46,12 +46,13 @@ def smooth_rows(
 
 @helper
 def _term(
-    queries: Distributions, query: int, library: Distributions, row: int, b: int, symmetric: bool
+    queries: Distributions, query: int, library: Distributions, row: int, bin_: int, symmetric: bool
 ) -> float:
-    weight = queries.shares[query, b]
+    at, to, b = np.uint64(query), np.uint64(row), np.uint64(bin_)  # no check for negative indices
+    weight = queries.shares[at, b]
     if symmetric:
-        weight = 0.5 * (weight - library.shares[row, b])
-    return weight * (queries.logs[query, b] - library.logs[row, b])
+        weight = 0.5 * (weight - library.shares[to, b])
+    return weight * (queries.logs[at, b] - library.logs[to, b])
 
 
 @helper
@@ -60,13 +61,12 @@ def divergence(
 ) -> float:
     """KL(query || row), or the mean of both directions. Exactly zero for equal rows."""
     n_bins = queries.shares.shape[1]
-    at, to = np.uint64(query), np.uint64(row)
     even = odd = 0.0  # two sums halve the chain of dependent additions
     for pair in range(n_bins // 2):
-        even += _term(queries, at, library, to, np.uint64(2 * pair), symmetric)
-        odd += _term(queries, at, library, to, np.uint64(2 * pair + 1), symmetric)
+        even += _term(queries, query, library, row, 2 * pair, symmetric)
+        odd += _term(queries, query, library, row, 2 * pair + 1, symmetric)
     if n_bins % 2:
-        even += _term(queries, at, library, to, np.uint64(n_bins - 1), symmetric)
+        even += _term(queries, query, library, row, n_bins - 1, symmetric)
     return max(even + odd, 0.0)
 
 

@@ -24,16 +24,18 @@ def smoothed_fdp(
     root_level = np.sqrt(level)
     # The square root of a Poisson count has a spread of one half.
     inverse_spread = 1.0 / max(spread * root_level, 0.5)
+    positions = np.empty(len(flows))
+    for step in range(len(flows)):
+        root = np.sqrt(np.float64(flows[step]))
+        deviation = (root - root_level * profile[step]) * inverse_spread
+        squeezed = deviation / np.sqrt(1.0 + (deviation / _REACH) ** 2)
+        positions[step] = BINS // 2 + squeezed * _BINS_PER_SPREAD
     shares, weights = fdp[0], fdp[1]
     shares[:] = 0.0
     weights[:] = 0.0
     n_flows = 0
-    for step in range(len(flows)):
-        if not np.isnan(flows[step]):
-            root = np.sqrt(np.float64(flows[step]))
-            deviation = (root - root_level * profile[step]) * inverse_spread
-            squeezed = deviation / np.sqrt(1.0 + (deviation / _REACH) ** 2)
-            position = BINS // 2 + squeezed * _BINS_PER_SPREAD
+    for position in positions:
+        if not np.isnan(position):
             below = int(position)
             weights[below] += below + 1 - position
             weights[below + 1] += position - below

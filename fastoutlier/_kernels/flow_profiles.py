@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastoutlier._kernels.jit import kernel
+from fastoutlier._kernels.jit import helper, kernel
 
 MIN_SAME_WEEKDAY = 3
 _MAD_TO_SPREAD = 1.4826
@@ -37,20 +37,57 @@ def select(values: np.ndarray, rank: int) -> float:
 
 @kernel
 def _median(values: np.ndarray) -> float:
-    """The median of the values that are not NaN, or NaN. Overwrites `values`."""
+    """The median of the values that are not NaN; there must be one."""
+    known = np.empty(len(values))
     size = 0
     for value in values:
-        values[size] = value
+        known[size] = value
         size += not np.isnan(value)
-    if size == 0:
-        return np.nan
-    upper = select(values[:size], size // 2)
-    if size % 2:
-        return upper
-    lower = values[0]
-    for i in range(size // 2):
-        lower = max(lower, values[i])
-    return 0.5 * (lower + upper)
+    return 0.5 * (select(known[:size], size // 2) + select(known[:size], (size - 1) // 2))
+
+
+@helper
+def _order_rows(table: np.ndarray, upper: int, lower: int) -> None:
+    """Swap two rows' values in the columns where the `upper` one is greater."""
+    first, second = table[upper], table[lower]
+    for column in range(len(first)):
+        a, b = first[column], second[column]
+        first[column] = a if a < b else b
+        second[column] = b if a < b else a
+
+
+@kernel
+def _column_medians(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Over some `rows`, each column's median without NaN; NaN if that leaves nothing.
+
+    Batcher's merge exchange has no branch on the data, so it sorts all columns at once in SIMD.
+    """
+    n_rows, n_columns = len(rows), values.shape[1]
+    table = np.empty((n_rows, n_columns))
+    sizes = np.zeros(n_columns, np.int64)
+    for i in range(n_rows):
+        source, target = values[rows[i]], table[i]
+        for column in range(n_columns):
+            known = not np.isnan(source[column])
+            target[column] = source[column] if known else np.inf
+            sizes[column] += known
+    half = 1
+    while 2 * half < n_rows:
+        half *= 2
+    bit = half
+    while bit:
+        reach, wanted, distance = half, 0, bit
+        while distance:
+            for i in range(n_rows - distance):
+                if i & bit == wanted:
+                    _order_rows(table, i, i + distance)
+            reach, wanted, distance = reach // 2, bit, reach - bit
+        bit //= 2
+    medians = np.full(n_columns, np.nan)
+    for column, size in enumerate(sizes):
+        if size:
+            medians[column] = 0.5 * (table[size // 2, column] + table[(size - 1) // 2, column])
+    return medians
 
 
 @kernel
@@ -58,22 +95,18 @@ def _weekday_offsets(
     residuals: np.ndarray, rows: np.ndarray, limit: float, noise: float, offsets: np.ndarray
 ) -> None:
     """How one weekday's `rows` differ from the rest at each step, less what chance explains."""
-    column = np.empty(len(rows))
+    medians = _column_medians(residuals, rows)
     signal = scatter = 0.0
     n_steps = n_values = 0
-    for step in range(len(offsets)):
-        for i in range(len(rows)):
-            column[i] = residuals[rows[i], step]
-        median = _median(column)
-        if np.isnan(median):
-            continue
-        offsets[step] = median
-        signal += median**2
-        n_steps += 1
-        for row in rows:
-            if not np.isnan(residuals[row, step]):
-                scatter += min(abs(residuals[row, step] - median), limit) ** 2
-                n_values += 1
+    for step, median in enumerate(medians):
+        if not np.isnan(median):
+            offsets[step] = median
+            signal += median**2
+            n_steps += 1
+            for row in rows:
+                if not np.isnan(residuals[row, step]):
+                    scatter += min(abs(residuals[row, step] - median), limit) ** 2
+                    n_values += 1
     variance = max(scatter / n_values * len(rows) / (len(rows) - 1), noise**2)
     chance = 2.0 * variance / len(rows) * n_steps
     kept = 1.0 - chance / signal if signal > chance else 0.0
@@ -91,49 +124,43 @@ def fit_profiles(
     Overwrites `roots`; NaN is a missing step.
     """
     n_windows, n_steps = roots.shape
-    medians = np.empty(n_steps)
-    scratch = np.empty(n_windows * n_steps)
-    for step in range(n_steps):
-        for i in range(n_windows):
-            scratch[i] = roots[i, step]
-        medians[step] = _median(scratch[:n_windows])
+    rows = np.arange(n_windows)
+    medians = _column_medians(roots, rows)
+    residuals, distances = roots, np.empty(roots.shape)
     for i in range(n_windows):
         for step in range(n_steps):
-            roots[i, step] -= medians[step]
-            scratch[i * n_steps + step] = abs(roots[i, step])
-    limit = _CLIP * max(_MAD_TO_SPREAD * _median(scratch), noise)
+            residuals[i, step] -= medians[step]
+            distances[i, step] = abs(residuals[i, step])
+    limit = _CLIP * max(_MAD_TO_SPREAD * _median(_column_medians(distances, rows)), noise)
 
     profiles[:] = 0.0
-    rows = np.empty(n_windows, np.int64)
     for weekday in range(len(profiles)):
         n_rows = 0
         for i in range(n_windows):
             rows[n_rows] = i
             n_rows += weekdays[i] == weekday
         if MIN_SAME_WEEKDAY <= n_rows < n_windows:
-            _weekday_offsets(roots, rows[:n_rows], limit, noise, profiles[weekday])
+            _weekday_offsets(residuals, rows[:n_rows], limit, noise, profiles[weekday])
 
+    sizes, sums, squares = np.zeros(n_steps), np.zeros(n_steps), np.zeros(n_steps)
+    for i in range(n_windows):
+        offsets = profiles[weekdays[i]]
+        for step in range(n_steps):
+            residual = residuals[i, step] - offsets[step]
+            known = not np.isnan(residual)
+            clipped = min(max(residual, -limit), limit) if known else 0.0
+            sizes[step] += known
+            sums[step] += clipped
+            squares[step] += clipped * clipped
+    scatter = n_values = 0.0
+    unseen_step = _median(medians)
     for step in range(n_steps):
-        scratch[step] = medians[step]
-    unseen_step = _median(scratch[:n_steps])
-    squares = 0.0
-    n_values = 0
-    for step in range(n_steps):
-        total = 0.0
-        size = 0
-        for i in range(n_windows):
-            if not np.isnan(roots[i, step]):
-                scratch[size] = min(
-                    max(roots[i, step] - profiles[weekdays[i], step], -limit), limit
-                )
-                total += scratch[size]
-                size += 1
-        for i in range(size):
-            squares += (scratch[i] - total / size) ** 2
-        n_values += size
+        mean = sums[step] / max(sizes[step], 1.0)
+        scatter += max(squares[step] - sums[step] * mean, 0.0)
+        n_values += sizes[step]
         for weekday in range(len(profiles)):
-            profiles[weekday, step] += medians[step] + total / size if size else unseen_step
-    return squares / n_values * n_windows / (n_windows - 1)
+            profiles[weekday, step] += medians[step] + mean if sizes[step] else unseen_step
+    return scatter / n_values * n_windows / (n_windows - 1)
 
 
 @kernel

@@ -28,6 +28,7 @@ STATUSES = ("normal", "anomaly", "warmup", "missing")
 _NORMAL, _ANOMALY, _WARMUP, _MISSING = range(4)
 _LEVEL_DAYS = 9
 _MIN_LIBRARY = 2
+_REFIT_SHARE = 3  # profiles are fitted anew once a third of the library is new
 _MIN_SCORES = 8
 _MAX_THRESHOLD = 8.0  # the divergence of a shift by four spreads
 _NOISE_THRESHOLD = 3.0  # over the number of steps: what counting noise alone seldom passes
@@ -133,9 +134,9 @@ def _refit(history: History, library: int, members: np.ndarray) -> None:
     weekdays = np.empty(len(members), np.int64)
     for i, member in enumerate(members):
         weekdays[i] = history.weekdays[library, member]
-        for step in range(roots.shape[1]):
-            flow = history.flows[library, member, step]
-            roots[i, step] = np.sqrt(flow / history.levels[library, member])
+        flows, scale = history.flows[library, member], 1.0 / history.levels[library, member]
+        for step in range(len(flows)):
+            roots[i, step] = np.sqrt(flows[step] * scale)
     noise = 0.5 / np.sqrt(history.level[0])
     total = fit_profiles(roots, weekdays, noise, history.profiles[library])
     history.variances[library] = total
@@ -181,7 +182,7 @@ def _recover(history: History, rules: Rules, library: int, weekday: int) -> None
         _accept_run(history, library, weekday, MIN_SAME_WEEKDAY)
 
 
-@helper
+@kernel
 def _write_fdp(
     history: History,
     rules: Rules,
@@ -299,7 +300,7 @@ def score_windows(
             continue
 
         n_new = history.n_stored[library] - history.n_fitted[library]
-        if 8 * n_new >= len(members):
+        if _REFIT_SHARE * n_new >= len(members):
             _refit(history, library, members)
             built[library] = False
         if not built[library]:

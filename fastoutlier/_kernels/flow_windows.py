@@ -70,9 +70,11 @@ def window_end(calendar: Calendar, time: int) -> int:
         local = _local(calendar, time)
         end = time + window - local % window
         change = calendar.changes[_period(calendar, time) + 1]
-        if not calendar.zoned or end <= change:
+        if not calendar.zoned or end < change:
             return end
-        if _local(calendar, change) // window != local // window:
+        after = _local(calendar, change)
+        repeats_whole = end == change and after % window == 0
+        if repeats_whole or after // window != local // window:
             return change
         time = change
 

@@ -13,6 +13,7 @@ from fastoutlier._kernels.flow_windows import NEVER, Calendar
 from fastoutlier.flows.settings import SECOND, Settings, zone_name
 
 _NOT_A_TIME = np.iinfo(np.int64).min
+_MEAN_YEAR = 31_556_952 * SECOND
 _YEARS_WITH_RULES = (1900, 2200)
 
 
@@ -88,11 +89,10 @@ def _datetime_index(times: ArrayLike, timezone: str | None) -> pd.DatetimeIndex:
             "For epoch numbers, pass pandas.to_datetime(times, unit='s') with their unit."
         )
     try:
-        zoned = pd.to_datetime(column[:1], format="ISO8601").dt.tz is not None
         # With a named zone, the offsets may differ from row to row.
-        parsed = pd.to_datetime(column, format="ISO8601", utc=bool(zoned and timezone))
-        return pd.DatetimeIndex(parsed)
-    except (ValueError, TypeError, AttributeError) as error:
+        convert = bool(timezone and column.astype(str).str.contains(r"\d[T ]\d.*[Z+-]").all())
+        return pd.DatetimeIndex(pd.to_datetime(column, format="ISO8601", utc=convert))
+    except (ValueError, TypeError) as error:
         raise ValueError(
             "times must be datetimes or ISO 8601 text, all naive or all zoned; if their UTC "
             f"offsets differ, set timezone. pandas said: {str(error).splitlines()[0]}"
@@ -118,8 +118,8 @@ def calendar_around(times: np.ndarray, settings: Settings, clock: Clock) -> Cale
     """A calendar that holds for a year either side of each of the times."""
     periods = [np.array([[NEVER, 0]])]
     if clock.zone:
-        years = np.unique(times.view("M8[us]").astype("M8[Y]").astype(int)) + 1970
-        near = np.unique(np.clip(np.add.outer(years, (-1, 0, 1)), *_YEARS_WITH_RULES))
+        years = np.unique(times // _MEAN_YEAR) + 1970
+        near = np.unique(np.clip(np.add.outer(years, range(-2, 3)), *_YEARS_WITH_RULES))
         periods = [_offsets_in(clock.zone, int(year)) for year in near]
     changes, offsets = np.concatenate(periods).T
     differs = np.flatnonzero(np.diff(offsets)) + 1

@@ -51,6 +51,8 @@ def read_histograms(
     if not isinstance(smoothing, Real) or not 1e-300 <= float(smoothing) <= 1e100:
         raise ValueError(f"smoothing must be a positive, finite number, got {smoothing!r}.")
     try:
+        if isinstance(histograms, np.ma.MaskedArray):
+            histograms = histograms.astype(np.float64).filled(np.nan)
         rows = np.asarray(histograms)
         rows = rows.astype(
             np.float64, "C", "unsafe" if rows.dtype == object else "same_kind", copy=False

@@ -109,12 +109,12 @@ class Transaction:
         return self.state
 
     def _feed_times(self, pending: Rows) -> np.ndarray:
-        """The distinct times that the feed has yet to pass, starting from where it stands."""
-        latest = self.state.latest
+        """The times that the feed has yet to pass, ascending from where it stands."""
+        times, latest = pending.times, self.state.latest
         # Until a window has been reported, the feed stands nowhere: its first row may be a stray.
-        if self.state.n_reported == 0:
-            return np.unique(pending.times)
-        return np.unique(np.append(pending.times[pending.times > latest], latest))
+        if self.state.n_reported:
+            times = np.append(latest, times[times > latest])
+        return np.sort(times, kind="stable")  # which merges the locations' sorted runs
 
     def _advance(self, times: np.ndarray, now: int | None) -> None:
         """Pass `times`, closing all windows at each outage, and at the end if `now` is None."""
@@ -141,8 +141,10 @@ class Transaction:
             delay = _VEHICLE_DELAY
         until = np.full_like(self.state.last_rows, NEVER if delay is None else now - delay)
         pending = self.state.pending
-        passed = pending.times <= trusted
-        np.maximum.at(until, pending.locations[passed], pending.times[passed])
+        passed = np.flatnonzero(pending.times <= trusted)
+        last = passed[np.diff(pending.locations[passed], append=-1) != 0]
+        moved = pending.locations[last]
+        until[moved] = np.maximum(until[moved], pending.times[last])
         return settled_before(calendar, until)
 
     def _close(self, calendar: Calendar, until: np.ndarray, feed_end: int) -> None:
@@ -176,9 +178,9 @@ class Transaction:
     def _require_memory(self, until: np.ndarray) -> None:
         """Refuse rows so far apart that the windows between them would not fit."""
         pending, settings = self.state.pending, self.settings
-        due = pending.times < until[pending.locations]
-        gaps = np.clip(np.diff(pending.times[due]), 0, settings.max_gap)
-        spans = np.bincount(pending.locations[due][1:], gaps, minlength=1)
+        times = np.minimum(pending.times, until[pending.locations])
+        gaps = np.clip(np.diff(times), 0, settings.max_gap)
+        spans = np.bincount(pending.locations[1:], gaps, minlength=1)
         n_bytes = 150 * spans.sum() / settings.window
         n_bytes += 16 * spans.max() / settings.step * min(self.workers.threads, len(spans))
         require_memory(n_bytes, "The time that these rows span", "Pass them in several updates.")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fastoutlier._kernels.counting import count_located_ticks, count_ticks
+from fastoutlier._kernels.counting import count_located_ticks, count_ticks, occupied_cells
 from fastoutlier._parallel import Workers
 from fastoutlier.flows.clock import Stamps, as_column
 from fastoutlier.flows.settings import SECOND
@@ -38,14 +38,15 @@ class Rows(NamedTuple):
         return Rows(*(column[which] for column in self))
 
 
-def merged(*parts: Rows) -> Rows:
+def merged(first: Rows, second: Rows) -> Rows:
     """The rows sorted by location, then time, with those that share both summed."""
-    rows = Rows(*map(np.concatenate, zip(*parts, strict=True)))
-    if len(rows.times) < 2:
-        return rows
-    # A radix sort, after which most feeds are in order.
-    narrow = rows.locations.astype(np.min_scalar_type(rows.locations.max()))
-    rows = rows.take(np.argsort(narrow, kind="stable"))
+    rows = second
+    if len(first.times):
+        rows = Rows(*map(np.concatenate, zip(first, second, strict=True)))
+    if np.any(rows.locations[1:] < rows.locations[:-1]):
+        # A radix sort, after which most feeds are in order.
+        narrow = rows.locations.astype(np.min_scalar_type(rows.locations.max()))
+        rows = rows.take(np.argsort(narrow, kind="stable"))
     same_location = rows.locations[1:] == rows.locations[:-1]
     if np.any(same_location & (rows.times[1:] < rows.times[:-1])):
         rows = rows.take(np.lexsort((rows.times, rows.locations)))
@@ -139,9 +140,7 @@ def count_vehicles(
 
     share = min(max(-(-len(values) // workers.threads), _ROWS_PER_THREAD), (1 << 32) - 1)
     tables, n_outside = zip(*workers.over_ranges(count, len(values), share), strict=True)
-    table = np.stack(tables).sum(axis=0, dtype=np.int64).T
-    places, ticks = np.nonzero(table)
-    rows = Rows.of_vehicles(places, (first_tick + ticks) * tick, table[places, ticks])
+    rows = Rows.of_vehicles(*occupied_cells(np.stack(tables), first_tick, tick))
     if not any(n_outside):
         return rows
     outside = np.flatnonzero((values < origin) | (values >= origin + n_ticks * width))
