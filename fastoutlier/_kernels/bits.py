@@ -1,4 +1,4 @@
-"""Hardware bit counting on integers of any width."""
+"""Bit operations on integers of any width."""
 
 from typing import Any
 
@@ -25,3 +25,14 @@ def lowest_bit(typing_context: Any, word: Any) -> Any:
         return context.cast(builder, builder.cttz(args[0], cgutils.false_bit), word, types.int64)
 
     return types.int64(word), generate
+
+
+@intrinsic
+def unsigned(typing_context: Any, index: Any) -> Any:
+    """An index that is never negative, as int64. Numba then skips wrapping it round."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = context.cast(builder, args[0], index, types.int64)
+        return builder.and_(value, value.type(2**63 - 1))
+
+    return types.int64(index), generate

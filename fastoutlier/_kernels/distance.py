@@ -18,7 +18,7 @@ from fastoutlier._kernels.simd import (
     call,
     lowering,
     maximum,
-    shuffle,
+    pieces,
 )
 
 # Cosine works on unit rows, where it is half the squared Euclidean distance.
@@ -62,8 +62,7 @@ def _make_fold(combine: Callable[..., Any], merge: Callable[..., Any]) -> Any:
         zero = ir.Constant(ir.VectorType(a.element, _WIDTH), None)
         total = fold(INT64(0), builder.udiv(columns, INT64(_WIDTH)), zero)
         while (half := total.type.count // 2) > 0:
-            halves = (shuffle(builder, total, total, range(s, s + half)) for s in (0, half))
-            total = merge(builder, *halves)
+            total = merge(builder, *pieces(builder, total, half))
         return builder.extract_element(fold(builder.sub(columns, rest), rest, total), INT32(0))
 
     @intrinsic

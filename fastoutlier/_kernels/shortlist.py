@@ -13,15 +13,16 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from fastoutlier._kernels.bits import unsigned
 from fastoutlier._kernels.jit import helper
 from fastoutlier._kernels.simd import (
     INT64,
     Array,
     accumulate,
     broadcast,
+    call,
     lowering,
     maximum,
-    minimum,
     shuffle,
 )
 
@@ -46,7 +47,9 @@ def offer(typing: Any, lists: Any, query: Any, value: Any, identity: Any) -> Any
 
         def step(level: Any, carried: list[Any]) -> list[Any]:
             keys = lists.load([query, level, 0], WIDTH)
-            moved = minimum(builder, keys, maximum(builder, carried[0], key))
+            # A plain select would become a masked store, which is slow on AMD.
+            incoming = maximum(builder, carried[0], key)
+            moved = call(builder, "minnum", keys, incoming, flags=("nnan", "nsz"))
             lists.store([query, level, 0], moved)
             return [keys]
 
@@ -71,7 +74,7 @@ def key_value(key: float) -> float:
 @helper
 def place(lists: np.ndarray, rank: int) -> tuple[int, int]:
     """Where the `rank`-th smallest key sits, counting from 1."""
-    return (rank - 1) % lists.shape[1], (rank - 1) // lists.shape[1]
+    return unsigned((rank - 1) % lists.shape[1]), unsigned((rank - 1) // lists.shape[1])
 
 
 @helper
@@ -80,5 +83,5 @@ def admission_bound(lists: np.ndarray, query: int, at: tuple[int, int], margin: 
 
     It never rises, and nothing offered under it has fallen off the list.
     """
-    last = key_value(lists[query, lists.shape[1] - 1, WIDTH - 1])
+    last = key_value(lists[query, unsigned(lists.shape[1] - 1), WIDTH - 1])
     return min(lists[query, at[0], at[1]] * margin, last)

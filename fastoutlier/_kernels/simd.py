@@ -5,6 +5,7 @@ registers the target has.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import Any
 
 import numba
@@ -37,8 +38,10 @@ class Array:
         """The element at `index`, or a vector of `width` elements from there on."""
         return self._builder.load(self._pointer(index, width), align=1)
 
-    def store(self, index: Sequence[Any], vector: Any) -> None:
-        self._builder.store(vector, self._pointer(index, vector.type.count), align=1)
+    def store(self, index: Sequence[Any], value: Any) -> None:
+        """Write an element, or a vector of them."""
+        width = getattr(value.type, "count", None)
+        self._builder.store(value, self._pointer(index, width), align=1)
 
     def _pointer(self, index: Sequence[Any], width: int | None) -> Any:
         builder = self._builder
@@ -59,7 +62,7 @@ class Array:
 def lowering(body: Callable[..., Any]) -> Callable[..., Any]:
     """An intrinsic's code generator that calls `body(builder, *arguments)`.
 
-    Arrays arrive as `Array`, and integers as 64 bits wide.
+    Arrays arrive as `Array`, integers as 64 bits wide, and tuples with their fields likewise.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -68,6 +71,9 @@ def lowering(body: Callable[..., Any]) -> Callable[..., Any]:
                 return Array(context, builder, kind, value)
             if isinstance(kind, numba.types.Integer):
                 return context.cast(builder, value, kind, numba.types.int64)
+            if isinstance(kind, numba.types.BaseTuple):
+                fields = list(map(unpack, kind, cgutils.unpack_tuple(builder, value, len(kind))))
+                return kind.instance_class(*fields) if hasattr(kind, "fields") else fields
             return value
 
         result = body(builder, *map(unpack, signature.args, values))
@@ -101,7 +107,7 @@ def maximum(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(less(builder, b, a), a, b)
 
 
-def call(builder: Any, name: str, *vectors: Any) -> Any:
+def call(builder: Any, name: str, *vectors: Any, flags: Sequence[str] = ()) -> Any:
     """Apply one of LLVM's portable elementwise intrinsics."""
     kind = vectors[0].type
     function = cgutils.get_or_insert_function(
@@ -109,12 +115,25 @@ def call(builder: Any, name: str, *vectors: Any) -> Any:
         ir.FunctionType(kind, [kind] * len(vectors)),
         f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}",
     )
-    return builder.call(function, vectors)
+    return builder.call(function, vectors, fastmath=flags)
+
+
+def pieces(builder: Any, vector: Any, width: int) -> list[Any]:
+    starts = range(0, vector.type.count, width)
+    return [shuffle(builder, vector, vector, range(start, start + width)) for start in starts]
 
 
 def bit_mask(builder: Any, flags: Any) -> Any:
     """An int64 with one bit for each lane of a comparison."""
     return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), INT64)
+
+
+def any_less(builder: Any, values: Any, limit: Any) -> Any:
+    """1 if any lane is under the scalar `limit`, else 0. It is cheaper than the whole mask."""
+    width = 16 if target_has("avx512bw") else 8
+    least = reduce(partial(minimum, builder), pieces(builder, values, width))
+    mask = bit_mask(builder, less(builder, least, broadcast(builder, limit, width)))
+    return builder.zext(builder.icmp_signed("!=", mask, INT64(0)), INT64)
 
 
 def accumulate(

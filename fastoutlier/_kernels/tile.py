@@ -20,6 +20,7 @@ from fastoutlier._kernels.simd import (
     INT64,
     Array,
     accumulate,
+    any_less,
     bit_mask,
     broadcast,
     call,
@@ -46,26 +47,29 @@ def _add_product(builder: Any, total: Any, query: Any, points: Any) -> Any:
     return call(builder, "fmuladd", query, points, total)
 
 
-def make_tile(combine: Combine) -> Any:
-    """A tile that folds `combine(builder, total, query, points)` over the columns."""
+def tile_totals(
+    builder: Any, combine: Combine, queries: Array, rows: list[Any], blocks: Array, block: Any
+) -> list[Any]:
+    """One vector for each of `rows`: `combine(builder, total, query, points)` over the columns."""
 
+    def step(column: Any, totals: list[Any]) -> list[Any]:
+        points = blocks.load([block, column, 0], LANES)
+        return [
+            combine(builder, total, broadcast(builder, queries.load([row, column]), LANES), points)
+            for row, total in zip(rows, totals, strict=True)
+        ]
+
+    zero = ir.Constant(ir.VectorType(blocks.element, LANES), None)
+    return accumulate(builder, blocks.shape[1], [zero] * len(rows), step)
+
+
+def make_tile(combine: Combine) -> Any:
     def body(
         builder: Any, queries: Array, rows: Array, at: Any, blocks: Array, block: Any, out: Array
     ) -> None:
         slots = [builder.add(at, INT64(r)) for r in range(ROWS)]
         chosen = [rows.load([slot]) for slot in slots]
-
-        def step(column: Any, totals: list[Any]) -> list[Any]:
-            points = blocks.load([block, column, 0], LANES)
-            return [
-                combine(
-                    builder, total, broadcast(builder, queries.load([row, column]), LANES), points
-                )
-                for row, total in zip(chosen, totals, strict=True)
-            ]
-
-        zero = ir.Constant(ir.VectorType(out.element, LANES), None)
-        totals = accumulate(builder, blocks.shape[1], [zero] * ROWS, step)
+        totals = tile_totals(builder, combine, queries, chosen, blocks, block)
         for slot, total in zip(slots, totals, strict=True):
             out.store([slot, 0], total)
 
@@ -140,8 +144,19 @@ def below(typing: Any, values: Any, row: Any, bound: Any) -> Any:
     """Mask of the lanes of `values[row]` under `bound`."""
 
     def body(builder: Any, values: Array, row: Any, bound: Any) -> Any:
+        bound = builder.trunc(bound, values.element) if bound.type == INT64 else bound
         limit = broadcast(builder, bound, LANES)
         return bit_mask(builder, less(builder, values.load([row, 0], LANES), limit))
+
+    return types.int64(values, row, values.dtype), lowering(body)
+
+
+@intrinsic
+def any_below(typing: Any, values: Any, row: Any, bound: Any) -> Any:
+    """1 if a lane of the floating-point `values[row]` is under `bound`, else 0."""
+
+    def body(builder: Any, values: Array, row: Any, bound: Any) -> Any:
+        return any_less(builder, values.load([row, 0], LANES), bound)
 
     return types.int64(values, row, values.dtype), lowering(body)
 

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastoutlier._kernels.bits import lowest_bit
+from fastoutlier._kernels.bits import lowest_bit, unsigned
 from fastoutlier._kernels.blocks import Blocks, encode
 from fastoutlier._kernels.jit import helper, kernel
 from fastoutlier._kernels.settle import Job, settle
 from fastoutlier._kernels.shortlist import WIDTH, admission_bound, offer, place
-from fastoutlier._kernels.tile import LANES, ROWS, below, distance_tiles, reaching_box
+from fastoutlier._kernels.tile import LANES, ROWS, any_below, below, distance_tiles, reaching_box
 from fastoutlier._kernels.tree import MAX_DEPTH, Tree
 
 # Candidates this close to the k-th stay listed, so that the exact check can tell them apart.
@@ -86,7 +86,6 @@ def walk(job: Job, tree: Tree, blocks: Blocks, groups: Groups, first: int, last:
     party = new_party(blocks)
     bounds, stack = party.bounds, party.stack
     lists = np.empty((LANES, job.found.points.shape[1] // WIDTH, WIDTH))
-    masks, hit = np.empty(LANES + 1, np.int64), np.empty(LANES + 1, np.int64)
     kth = place(lists, job.rank)
     measured = 0
     for group in range(first, last):
@@ -130,16 +129,18 @@ def walk(job: Job, tree: Tree, blocks: Blocks, groups: Groups, first: int, last:
             measured += count
             hits = 0
             for i in range(count):
-                hit[hits], masks[hits] = i, below(party.values, i, bounds[party.active[i]])
-                hits += masks[hits] != 0
-            members = tree.order[tree.starts[leaf] :]
-            for h in range(hits):
-                i, mask = hit[h], masks[h]
-                lane = party.active[i]
+                hits |= any_below(party.values, i, bounds[unsigned(party.active[i])]) << i
+            first_member = tree.starts[leaf]
+            while hits:
+                i = lowest_bit(hits)
+                hits &= hits - 1
+                lane = unsigned(party.active[i])
+                mask = below(party.values, i, bounds[lane])
                 while mask:
                     member = lowest_bit(mask)
                     mask &= mask - 1
-                    offer(lists, lane, party.values[i, member], members[member])
+                    point = tree.order[unsigned(first_member + member)]
+                    offer(lists, lane, party.values[i, member], point)
                 bounds[lane] = admission_bound(lists, lane, kth, _MARGIN)
         for lane in range(size):
             query = groups.order[start + lane]

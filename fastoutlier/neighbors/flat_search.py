@@ -7,15 +7,8 @@ import numpy as np
 
 from fastoutlier._kernels.blocks import Precision
 from fastoutlier._kernels.distance import CHEBYSHEV, MANHATTAN
-from fastoutlier._kernels.scan import (
-    UNBOUNDED,
-    Grid,
-    Tally,
-    fill_grid,
-    grid_radius,
-    scan,
-    settle_scan,
-)
+from fastoutlier._kernels.grid import Grid, fill_grid, grid_radius
+from fastoutlier._kernels.scan import UNBOUNDED, Tally, scan, settle_scan
 from fastoutlier._kernels.settle import Job
 from fastoutlier._kernels.shortlist import WIDTH
 from fastoutlier._kernels.tile import LANES, aligned_zeros
