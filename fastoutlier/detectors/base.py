@@ -8,14 +8,17 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
+from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
-from fastoutlier._validation import check_rows
+from fastoutlier._validation import check_count, check_rows
+from fastoutlier.detectors.explanation import Explanation, column_shares, nearest_other_rows
 from fastoutlier.detectors.thresholds import (
     check_threshold_settings,
     quantile_threshold,
     robust_fence,
 )
 from fastoutlier.neighbors.graph import NeighborGraph
+from fastoutlier.neighbors.training import TrainingSet
 
 
 class Detector(OutlierMixin, BaseEstimator, ABC):
@@ -25,6 +28,8 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     contamination: float | str
     n_jobs: int | None
     progress: bool
+    # What `explain` searches. A detector without one overrides `_explain_rows`.
+    _training: TrainingSet
 
     @abstractmethod
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
@@ -40,6 +45,11 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
 
     def _default_threshold(self, scores: np.ndarray) -> float:
         return robust_fence(scores)
+
+    def _explain_rows(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
+        """The fields of `Explanation` as arrays. A detector with no k shares over 20 neighbours."""
+        shares = column_shares(self._training, X, max(getattr(self, "n_neighbors_", 20), 1), workers)
+        return shares, *nearest_other_rows(self._training, X, count, workers)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Score every row of X: an array, a frame, or a graph from `knn_graph`. `y` is ignored.
@@ -93,6 +103,31 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def predict(self, X: Any) -> np.ndarray:
         """-1 for each outlier and +1 for each inlier."""
         return self._label(-self.score_samples(X))
+
+    def explain(self, X: Any, n_neighbors: int = 5) -> Explanation:
+        """Which columns set each row apart from its neighbours, and its nearest training rows.
+
+        `shares.idxmax(axis=1)` of the result names each row's leading column. `n_neighbors` is how
+        many training rows to list; it doesn't change the shares.
+        """
+        import pandas as pd
+
+        rows, count = self._check_new_rows(X), check_count("n_neighbors", n_neighbors)
+        count = min(count, len(self.outlier_scores_))
+        require_memory(
+            len(rows) * (24 * rows.shape[1] + 32 * count),
+            f"Explaining {len(rows):,} rows",
+            "Explain only the outliers, or lower n_neighbors.",
+        )
+        workers = Workers.from_n_jobs(self.n_jobs, self.progress)
+        shares, neighbors, distances = self._explain_rows(rows, count, workers)
+        frame = pd.DataFrame(
+            shares,
+            index=X.index if isinstance(X, pd.DataFrame) else None,
+            columns=getattr(self, "feature_names_in_", getattr(X, "columns", None)),
+            copy=False,
+        )
+        return Explanation(frame, neighbors, distances)
 
     def _label(self, scores: np.ndarray) -> np.ndarray:
         return 1 - 2 * (scores > self.threshold_)
