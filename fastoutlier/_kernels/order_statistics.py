@@ -45,7 +45,9 @@ def _make_reduction(test: str, merge: Callable[..., Any], neutral: float) -> Any
             value = ir.Constant(kind, [1] * PADDING) if counts else values.load([j, start], PADDING)
             return [merge(builder, totals[0], builder.select(passed, value, nothing))]
 
-        (total,) = accumulate(builder, builder.udiv(lines.shape[1], INT64(PADDING)), [nothing], step)
+        (total,) = accumulate(
+            builder, builder.udiv(lines.shape[1], INT64(PADDING)), [nothing], step
+        )
         while (half := total.type.count // 2) > 0:
             halves = (shuffle(builder, total, total, range(s, s + half)) for s in (0, half))
             total = merge(builder, *halves)
@@ -102,7 +104,7 @@ def smallest(
         if guess >= high:
             guess = low
         count = count_up_to(lines, i, guess)
-        in_a_gap = count == below_low or count == up_to_high  # noqa: SIM109
+        in_a_gap = count == below_low or count == up_to_high
         if count < k:
             low, below_low = np.nextafter(guess, high), count
         else:

@@ -23,7 +23,7 @@ KNEE = 2.0
 
 @helper
 def soften(value: float, center: float, scale: float, surprise: float) -> float:
-    """KNEE * asinh(z / KNEE) of the scaled deviation z. In a constant column, z is 0 or `surprise`."""
+    """KNEE * asinh(z / KNEE) of the scaled deviation z, which `surprise` sets where scale is 0."""
     deviation = abs(value - center)
     if scale > 0:
         size = min(deviation / scale, 1e150) / KNEE
@@ -96,7 +96,9 @@ def reference_distances(
             high = largest_up_to(lines, i, 1e300)
             reach, total = smallest(lines, i, wide + itself, low, high, len(sums))
             out[0, first + i] = total / wide
-            reach, total = smallest(lines, i, near + itself, low, reach, count_up_to(lines, i, reach))
+            reach, total = smallest(
+                lines, i, near + itself, low, reach, count_up_to(lines, i, reach)
+            )
             out[1, first + i] = total / near
             out[2, first + i] = mean_where_up_to(lines, i, reach * TIE, spacings)
     return out

@@ -164,7 +164,7 @@ def _measure(
 
 
 def _spacings(references: np.ndarray, near: int, workers: Workers) -> np.ndarray:
-    """Each reference's mean distance to the nearest distinct ones, so that copies aren't a cluster."""
+    """Each reference's mean distance to the nearest distinct ones: copies are no cluster."""
     points, point_of_row = np.unique(references, axis=0, return_inverse=True)
     if len(points) == 1:
         return np.zeros(len(references))

@@ -48,7 +48,9 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
 
     def _explain_rows(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
         """The fields of `Explanation` as arrays. A detector with no k shares over 20 neighbours."""
-        shares = column_shares(self._training, X, max(getattr(self, "n_neighbors_", 20), 1), workers)
+        shares = column_shares(
+            self._training, X, max(getattr(self, "n_neighbors_", 20), 1), workers
+        )
         return shares, *nearest_other_rows(self._training, X, count, workers)
 
     def fit(self, X: Any, y: Any = None) -> Self:

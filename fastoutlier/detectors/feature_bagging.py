@@ -86,7 +86,9 @@ class FeatureBagging(Detector):
             )
         if graph.metric == "cosine" and not hasattr(template, "metric"):
             return super()._fit_graph(graph, workers)
-        return self._fit_members(template, graph.training.points[graph.training.point_of_row], workers)
+        return self._fit_members(
+            template, graph.training.points[graph.training.point_of_row], workers
+        )
 
     def _template(self, workers: Workers) -> Detector:
         estimator = LOF() if self.estimator is None else self.estimator
@@ -147,6 +149,6 @@ class FeatureBagging(Detector):
             )
         return subset
 
-    def _combine(self, scores: list[Any]) -> np.ndarray:
+    def _combine(self, scores: list[Any]) -> Any:
         # Added one by one, so that a row's bits don't depend on the rest of the batch.
         return sum(scores) / len(scores) if self._combination == "mean" else np.max(scores, axis=0)
