@@ -126,14 +126,17 @@ class SlidingWindow:
             threshold, start = fitted.threshold_, stop - 1
             review += max(len(window) // _REVIEWS_PER_WINDOW, 1)
         outliers[start:] = scores[start:] > threshold
-        return 1 - 2 * outliers, threshold, review
+        return np.where(outliers, -1, 1), threshold, review
 
     def _remember(self, X: np.ndarray, n_seen: int) -> None:
         """Store rows, the last of which is the stream's `n_seen`-th."""
         if not self.n_seen_:
             self._ring = np.empty((self.size, X.shape[1]))
         kept = X[-self.size :]
-        self._ring[np.arange(n_seen - len(kept), n_seen) % self.size] = kept
+        start = (n_seen - len(kept)) % self.size
+        before_wrap = min(len(kept), self.size - start)
+        self._ring[start : start + before_wrap] = kept[:before_wrap]
+        self._ring[: len(kept) - before_wrap] = kept[before_wrap:]
         self.n_seen_ = n_seen
 
     def __getstate__(self) -> dict[str, Any]:

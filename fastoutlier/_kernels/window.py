@@ -9,13 +9,14 @@ from fastoutlier._kernels.distance import TIE
 from fastoutlier._kernels.formula import FINFLO, INFLO, LOF, Scoring, point_score
 from fastoutlier._kernels.jit import helper, kernel
 from fastoutlier._kernels.lists import Lists, sort_entries
+from fastoutlier._kernels.sweep import LANES, sweep
 from fastoutlier._kernels.window_graph import (
     N_FREE,
     N_STALE,
     PAIRS,
     SLOTS_USED,
     Graph,
-    Scratch,
+    Found,
     add_entry,
     affects,
     drop_entry,
@@ -25,11 +26,12 @@ from fastoutlier._kernels.window_graph import (
     refresh,
     relist,
     set_pairs,
-    sweep,
 )
 
 # Positions in `Window.counts`.
 ROWS_SEEN, ROWS_SCORED, N_WATCHERS, SWEPT_SLOT = range(4)
+# Rows of `Window.swept` and `Window.rough`.
+ENTERING, LEAVING = range(2)
 
 
 class Window(NamedTuple):
@@ -40,27 +42,42 @@ class Window(NamedTuple):
     counts: np.ndarray
     slot_of_row: np.ndarray  # a ring: row r is at r % size
     graph: Graph
-    watchers: Scratch  # of the row that entered last
-    search: Scratch
+    swept: np.ndarray  # (2, columns)
+    rough: np.ndarray  # (2, slots)
+    watchers: Found  # of the row that entered last
+    nearest: Found
     reverse: Lists  # every list starts at 0, and only one is in use at a time
     lengths: np.ndarray
 
 
 @helper
-def _leave(graph: Graph, p: int, watchers: Scratch) -> None:
+def _sweep(window: Window, X: np.ndarray, row: int, leaving: int) -> None:
+    """Sweep `X[row]` and the point `leaving` together, as memory is what a sweep waits for."""
+    graph, swept = window.graph, window.swept
+    for column in range(X.shape[1]):
+        swept[ENTERING, column] = X[row, column]
+        swept[LEAVING, column] = graph.points[leaving, column]
+    count = min(graph.counts[SLOTS_USED] + 1, len(graph.points))
+    sweep(graph.metric, swept, graph.blocks, count, window.rough)
+
+
+@helper
+def _leave(window: Window, p: int) -> None:
     """Remove one copy of point p."""
+    graph, watchers = window.graph, window.watchers
     graph.weights[p] -= 1
     gone = graph.weights[p] == 0
     if gone:
         graph.limits[p] = -1.0
+        graph.blocks[p // LANES, 0, p % LANES] = window.rough[ENTERING, p] = np.inf
         set_pairs(graph, p, 0)
         graph.free[graph.counts[N_FREE]] = p
         graph.counts[N_FREE] += 1
-    for i in range(find_watchers(graph, graph.points, p, watchers)):
-        o = watchers.found[i]
+    for i in range(find_watchers(graph, graph.points, p, window.rough[LEAVING], watchers)):
+        o = watchers.points[i]
         if gone:
             drop_entry(graph, o, p)
-        if affects(graph, o, watchers.found_distances[i]):
+        if affects(graph, o, watchers.distances[i]):
             refresh(graph, o)
 
 
@@ -73,7 +90,7 @@ def _new_point(graph: Graph, X: np.ndarray, row: int) -> int:
         p = graph.counts[SLOTS_USED]
         graph.counts[SLOTS_USED] += 1
     for column in range(X.shape[1]):
-        graph.points[p, column] = graph.transposed[column, p] = X[row, column]
+        graph.points[p, column] = graph.blocks[p // LANES, column, p % LANES] = X[row, column]
     return p
 
 
@@ -81,19 +98,21 @@ def _new_point(graph: Graph, X: np.ndarray, row: int) -> int:
 def _enter(window: Window, X: np.ndarray, row: int) -> int:
     """Add `X[row]`, and return its slot."""
     graph, watchers = window.graph, window.watchers
-    p, between = -1, 0.0
-    count = find_watchers(graph, X, row, watchers)
+    p, between, rough = -1, 0.0, window.rough[ENTERING]
+    count = find_watchers(graph, X, row, rough, watchers)
     for i in range(count):
-        if watchers.found_distances[i] <= window.copy_distance:
-            p, between = watchers.found[i], watchers.found_distances[i]
+        if watchers.distances[i] <= window.copy_distance:
+            p, between = watchers.points[i], watchers.distances[i]
     if between > 0:  # under cosine, a copy may differ by rounding
-        count = find_watchers(graph, graph.points, p, watchers)
+        _sweep(window, graph.points, p, p)
+        count = find_watchers(graph, graph.points, p, rough, watchers)
     new = p < 0
     if new:
         p = _new_point(graph, X, row)
+        rough[p] = 0.0
     graph.weights[p] += 1
     for i in range(count):
-        o, between = watchers.found[i], watchers.found_distances[i]
+        o, between = watchers.points[i], watchers.distances[i]
         if new and not is_stale(graph, o):
             add_entry(graph, o, p, between)
         if affects(graph, o, between):
@@ -107,14 +126,14 @@ def _enter(window: Window, X: np.ndarray, row: int) -> int:
 @helper
 def _relist_stale(window: Window) -> int:
     """Returns 0, or the entries that found no room."""
-    graph, search = window.graph, window.search
+    graph = window.graph
     while graph.counts[N_STALE]:
         graph.counts[N_STALE] -= 1
         p = graph.stale[graph.counts[N_STALE]]
         if p != window.counts[SWEPT_SLOT]:
-            sweep(graph, graph.points, p, search.rough)
+            _sweep(window, graph.points, p, p)
             window.counts[SWEPT_SLOT] = p
-        lacking = relist(graph, p, search)
+        lacking = relist(graph, p, window.rough[ENTERING], window.nearest)
         if lacking:
             graph.counts[N_STALE] += 1
             return lacking
@@ -127,7 +146,7 @@ def _list_reverse(window: Window, p: int) -> int:
     graph, watchers, reverse = window.graph, window.watchers, window.reverse
     rows, size = graph.near.copies[p], 0
     for i in range(window.counts[N_WATCHERS]):
-        o, between = watchers.found[i], watchers.found_distances[i]
+        o, between = watchers.points[i], watchers.distances[i]
         if o != p and between <= graph.near.k_distances[o] * TIE:
             reverse.points[size], reverse.distances[size] = o, between
             rows += graph.weights[o]
@@ -177,8 +196,9 @@ def advance(window: Window, X: np.ndarray, scores: np.ndarray) -> tuple[int, int
     for row in range(len(X)):
         place = counts[ROWS_SCORED] % size
         if counts[ROWS_SEEN] == counts[ROWS_SCORED]:
+            _sweep(window, X, row, window.slot_of_row[place])
             if counts[ROWS_SEEN] >= size:
-                _leave(window.graph, window.slot_of_row[place], window.watchers)
+                _leave(window, window.slot_of_row[place])
             window.slot_of_row[place] = _enter(window, X, row)
             counts[ROWS_SEEN] += 1
         lacking = _relist_stale(window)

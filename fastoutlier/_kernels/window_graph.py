@@ -9,22 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastoutlier._kernels.bits import lowest_bit
 from fastoutlier._kernels.density import Neighborhoods
-from fastoutlier._kernels.distance import (
-    CHEBYSHEV,
-    MANHATTAN,
-    TIE,
-    as_length,
-    as_tile_value,
-    distance,
-)
+from fastoutlier._kernels.distance import TIE, as_length, as_tile_value, distance
 from fastoutlier._kernels.jit import helper
 from fastoutlier._kernels.lists import end_of_ties, sort_entries
+from fastoutlier._kernels.sweep import LANES, at_most
 
 # Positions in `Graph.counts`. PAIRS is the sum over rows of the size of N(p), and so of R(p).
 SLOTS_USED, N_FREE, N_STALE, ENTRIES_USED, PAIRS = range(5)
-
-_STRIP = 1024
 
 
 class Graph(NamedTuple):
@@ -35,7 +28,7 @@ class Graph(NamedTuple):
     depth: int  # how many entries a new list aims for
     counts: np.ndarray
     points: np.ndarray  # (slots, columns)
-    transposed: np.ndarray  # (columns, slots)
+    blocks: np.ndarray  # the points as `sweep` reads them; a free slot is infinitely far
     weights: np.ndarray
     near: Neighborhoods  # N(p), which is the head of p's list
     list_stops: np.ndarray
@@ -45,63 +38,42 @@ class Graph(NamedTuple):
     pairs: np.ndarray  # each point's share of PAIRS
     free: np.ndarray  # a stack of slots
     stale: np.ndarray  # likewise
+    minima: np.ndarray  # room for `_rough_bound`
 
 
-class Scratch(NamedTuple):
-    """Room for one search of the window."""
+class Found(NamedTuple):
+    """Room for the result of one search of the window."""
 
-    rough: np.ndarray  # one value a slot, from `sweep`
-    found: np.ndarray
-    found_distances: np.ndarray
-    nearest: np.ndarray  # a max-heap of `depth` distances, and one entry of padding
-
-
-@helper
-def sweep(graph: Graph, X: np.ndarray, row: int, rough: np.ndarray) -> None:
-    """Rough values from `X[row]` to every slot: distances, squared for Euclidean and cosine."""
-    used = graph.counts[SLOTS_USED]
-    for start in range(0, used, _STRIP):
-        totals = rough[start : min(start + _STRIP, used)]
-        for i in range(len(totals)):
-            totals[i] = 0.0
-        for column in range(X.shape[1]):
-            value, values = X[row, column], graph.transposed[column, start:]
-            if graph.metric == MANHATTAN:
-                for i in range(len(totals)):
-                    totals[i] += abs(values[i] - value)
-            elif graph.metric == CHEBYSHEV:
-                for i in range(len(totals)):
-                    totals[i] = max(totals[i], abs(values[i] - value))
-            else:
-                for i in range(len(totals)):
-                    totals[i] += (values[i] - value) * (values[i] - value)
+    points: np.ndarray
+    distances: np.ndarray
 
 
 @helper
-def _rough_limit(metric: int, radius: float) -> float:
-    """No point within `radius` has a greater rough value, through rounding or underflow."""
-    return as_tile_value(metric, as_length(metric, radius)) * (1 + 1e-8) + 1e-300
+def _loosened(rough: float) -> float:
+    """A limit on rough values that covers their rounding, their underflow and ties."""
+    return rough * (1 + 1e-8) + 1e-300
 
 
 @helper
 def set_horizon(graph: Graph, p: int, horizon: float) -> None:
-    graph.horizons[p], graph.limits[p] = horizon, _rough_limit(graph.metric, horizon)
+    graph.horizons[p] = horizon
+    graph.limits[p] = _loosened(as_tile_value(graph.metric, as_length(graph.metric, horizon)))
 
 
 @helper
-def find_watchers(graph: Graph, X: np.ndarray, row: int, scratch: Scratch) -> int:
-    """Find the points that have `X[row]` within their horizon. Returns how many."""
-    sweep(graph, X, row, scratch.rough)
-    rough, limits, count = scratch.rough, graph.limits, 0
-    for o in range(graph.counts[SLOTS_USED]):
-        if rough[o] <= limits[o]:
-            scratch.found[count] = o
+def find_watchers(graph: Graph, X: np.ndarray, row: int, rough: np.ndarray, found: Found) -> int:
+    """Find the points with `X[row]` within their horizon, given its sweep. Returns how many."""
+    count = kept = 0
+    for at in range(0, graph.counts[SLOTS_USED], LANES):
+        mask = at_most(rough, at, graph.limits)
+        while mask:
+            found.points[count] = at + lowest_bit(mask)
             count += 1
-    kept = 0
+            mask &= mask - 1
     for i in range(count):
-        o = scratch.found[i]
+        o = found.points[i]
         between = distance(graph.metric, X, row, graph.points, o)
-        scratch.found[kept], scratch.found_distances[kept] = o, between
+        found.points[kept], found.distances[kept] = o, between
         kept += between <= graph.horizons[o]
     return kept
 
@@ -192,46 +164,53 @@ def drop_entry(graph: Graph, o: int, p: int) -> None:
 
 
 @helper
-def _gather_nearest(graph: Graph, p: int, scratch: Scratch) -> tuple[int, float]:
-    """Find, unsorted, p's `depth` nearest points with their ties, and some farther ones.
+def _rough_bound(rough: np.ndarray, rank: int, minima: np.ndarray) -> float:
+    """A value that at least `rank` of `rough` don't pass, and not many more.
 
-    Returns how many were found, and the distance of the `depth`-th nearest.
+    It is the `rank`-th least of the minima of interleaved groups, which takes no branch to find.
     """
-    heap, depth = scratch.nearest, graph.depth
-    for i in range(depth + 1):
-        heap[i] = np.inf if i < depth else -1.0
-    limit, count = np.inf, 0
-    for o in range(graph.counts[SLOTS_USED]):
-        if scratch.rough[o] <= limit and o != p and graph.weights[o]:
-            between = distance(graph.metric, graph.points, p, graph.points, o)
-            scratch.found[count], scratch.found_distances[count] = o, between
-            count += 1
-            if between < heap[0]:
-                hole, child = 0, 1
-                while child < depth:
-                    child += heap[child + 1] > heap[child]
-                    if heap[child] <= between:
-                        break
-                    heap[hole], hole, child = heap[child], child, 2 * child + 1
-                heap[hole] = between
-                limit = _rough_limit(graph.metric, heap[0] * TIE)
-    return count, heap[0]
+    for group in range(len(minima)):
+        minima[group] = np.inf
+    for start in range(0, len(rough), len(minima)):
+        values = rough[start : start + len(minima)]
+        for group in range(len(values)):
+            minima[group] = values[group] if values[group] < minima[group] else minima[group]
+    bound = np.inf
+    for value in minima:
+        if value < bound:
+            no_greater = 0
+            for group in range(len(minima)):
+                no_greater += minima[group] <= value
+            bound = value if no_greater >= rank else bound
+    return bound
 
 
 @helper
-def relist(graph: Graph, p: int, scratch: Scratch) -> int:
-    """List p's neighbours anew, from a sweep of p. Returns 0, or the entries that found no room."""
-    count, deepest = _gather_nearest(graph, p, scratch)
-    found, distances = scratch.found, scratch.found_distances
-    size = 0
+def _find_nearest(graph: Graph, p: int, rough: np.ndarray, found: Found) -> int:
+    """Find, in order, at least p's `depth` nearest points and their ties. Returns how many."""
+    used, count = graph.counts[SLOTS_USED], 0
+    limit = _loosened(_rough_bound(rough[:used], graph.depth + 1, graph.minima))
+    for at in range(0, used, LANES):
+        mask = at_most(rough, at, limit)
+        while mask:
+            o = at + lowest_bit(mask)
+            if o != p and o < used and graph.weights[o]:
+                found.points[count] = o
+                count += 1
+            mask &= mask - 1
     for i in range(count):
-        found[size], distances[size] = found[i], distances[i]
-        size += distances[i] <= deepest * TIE
-    sort_entries(found, distances, 0, size, (size // 4) | 1)
-    horizon = deepest
-    if deepest < np.inf:
-        # Stopping short of the deepest keeps out its ties, which may be very many.
-        horizon = max(np.nextafter(deepest, 0.0), distances[graph.k - 1] * TIE)
+        found.distances[i] = distance(graph.metric, graph.points, p, graph.points, found.points[i])
+    sort_entries(found.points, found.distances, 0, count, (count // 4) | 1)
+    return count
+
+
+@helper
+def relist(graph: Graph, p: int, rough: np.ndarray, found: Found) -> int:
+    """List p's neighbours anew, given its sweep. Returns 0, or the entries that found no room."""
+    size, horizon, distances = _find_nearest(graph, p, rough, found), np.inf, found.distances
+    if size >= graph.depth:
+        # Stopping short of the deepest entry keeps out its ties, which may be very many.
+        horizon = max(np.nextafter(distances[graph.depth - 1], 0.0), distances[graph.k - 1] * TIE)
         while distances[size - 1] > horizon:
             size -= 1
     lists = graph.near.lists
@@ -243,7 +222,7 @@ def relist(graph: Graph, p: int, scratch: Scratch) -> int:
         graph.counts[ENTRIES_USED] += room
     start = lists.starts[p]
     for i in range(size):
-        lists.points[start + i], lists.distances[start + i] = found[i], distances[i]
+        lists.points[start + i], lists.distances[start + i] = found.points[i], distances[i]
     graph.list_stops[p] = start + size
     set_horizon(graph, p, horizon)
     refresh(graph, p)

@@ -4,8 +4,10 @@ import numpy as np
 
 from fastoutlier._kernels.density import Neighborhoods
 from fastoutlier._kernels.lists import Lists
+from fastoutlier._kernels.sweep import LANES
+from fastoutlier._kernels.tile import aligned_zeros
 from fastoutlier._kernels.window import Window, advance
-from fastoutlier._kernels.window_graph import ENTRIES_USED, Graph, Scratch
+from fastoutlier._kernels.window_graph import ENTRIES_USED, Found, Graph
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier.neighbors.metrics import METRICS, copy_distance
@@ -32,33 +34,37 @@ class MovingGraph:
             return np.zeros(size, dtype)
 
         lists, room_stops = _empty_lists(np.full(size, room), 0)
+        blocks = aligned_zeros((-(-size // LANES), columns, LANES), np.float64)
+        blocks[:, 0], lanes = np.inf, len(blocks) * LANES
         graph = Graph(
             METRICS[metric],
             k,
             depth,
             counts=np.zeros(5, np.int64),
-            points=np.empty((size, columns)),
-            transposed=np.empty((columns, size)),
+            points=np.zeros((size, columns)),
+            blocks=blocks,
             weights=integers(),
             near=Neighborhoods(lists, np.zeros(size), integers()),
             list_stops=lists.starts.copy(),
             room_stops=room_stops,
             horizons=np.empty(size),
-            limits=np.empty(size),
+            limits=np.full(lanes, -1.0),
             pairs=integers(),
             free=integers(),
             stale=integers(),
+            minima=np.empty(LANES * (1 + 3 * depth // LANES)),
         )
         graph.counts[ENTRIES_USED] = room_stops[-1]
-        watchers = Scratch(np.empty(size), integers(np.int32), np.empty(size), np.empty(depth + 1))
         self._window = Window(
             formula,
             copy_distance(metric),
             counts=np.zeros(4, np.int64),
             slot_of_row=integers(),
             graph=graph,
-            watchers=watchers,
-            search=watchers._replace(found=integers(np.int32), found_distances=np.empty(size)),
+            swept=np.empty((2, columns)),
+            rough=aligned_zeros((2, lanes), np.float64),
+            watchers=Found(integers(np.int32), np.empty(size)),
+            nearest=Found(integers(np.int32), np.empty(size)),
             reverse=Lists(integers(), integers(), integers(np.int32), np.empty(size)),
             lengths=np.empty(size),
         )
@@ -75,8 +81,10 @@ class MovingGraph:
                     self._repack(lacking)
 
         rows_per_task = 1 + _TASK_WORK // (graph.points.size + 10 * graph.depth**2)
-        show = progress and len(X) > rows_per_task
-        Workers(1, show).over_ranges(run, len(X), rows_per_task, "Scoring")
+        if len(X) <= rows_per_task:
+            run(0, len(X))
+        else:
+            Workers(1, progress).over_ranges(run, len(X), rows_per_task, "Scoring")
         return scores
 
     def _repack(self, lacking: int) -> None:
