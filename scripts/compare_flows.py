@@ -93,7 +93,10 @@ def peer_counters(times, is_sorted):
     minute = polars.col("time").dt.truncate("1m")
     ways = {
         "pandas": [lambda: series.dt.floor("min").value_counts(sort=False)],
-        "polars": [lambda: frame.lazy().group_by(minute).len().collect()["len"]],
+        "polars": [
+            lambda key=key: frame.lazy().group_by(key).len().collect()["len"]
+            for key in (minute, polars.col("time").to_physical() // MINUTE)
+        ],
         "DuckDB": [
             lambda: sql("date_trunc('minute', time)"),
             lambda: sql(f"epoch_ns(time) // {MINUTE}"),
