@@ -13,18 +13,17 @@ by sqrt(n) / 2 at most, which bounds the product's error.
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
 from fastoutlier._kernels.bits import lowest_bit
 from fastoutlier._kernels.divergence import Distributions, Nearest, divergence, keep_if_nearer
+from fastoutlier._kernels.grid import _add_products
 from fastoutlier._kernels.jit import helper, kernel
-from fastoutlier._kernels.scan import _product_tile
-from fastoutlier._kernels.simd import Array, bit_mask, broadcast, less, lowering
-from fastoutlier._kernels.tile import LANES, ROWS
+from fastoutlier._kernels.simd import INT64, Array, accumulate, any_less, broadcast, call, lowering
+from fastoutlier._kernels.tile import LANES, ROWS, below, tile_totals
 
-STRIP = 128
+STRIP = 64  # queries, one bit of a word each
 _RADIUS = 32_000.0
 _SINGLE_SLACK = 1e-6  # relative; covers the few float32 operations after the tile
 _DOUBLE_SLACK = 1e-12  # per bin; covers float64 rounding at logarithms down to -745
@@ -43,7 +42,7 @@ class Packed(NamedTuple):
     """The library in blocks of LANES rows. Each int32 packs two columns."""
 
     blocks: np.ndarray  # (blocks, pairs, LANES)
-    scales: np.ndarray  # float32
+    factors: np.ndarray  # float32, by which a row's product enters the divergence
     constants: np.ndarray  # float32, rounded down; infinite for padding
     order: np.ndarray  # in which to visit the blocks
 
@@ -90,38 +89,50 @@ def pack_rows(
     for row in range(first, last):
         constant = _expand(library, row, centre, False, symmetric, vector)
         scale = _round_to_pairs(vector, packed.blocks[row // LANES, :, row % LANES])
-        packed.scales[row] = 0.5 * scale if symmetric else scale
+        packed.factors[row] = -0.5 * scale if symmetric else -scale
         packed.constants[row] = constant - _SINGLE_SLACK * abs(constant)
 
 
 @intrinsic
-def _candidates(
-    typing: Any, products: Any, at: Any, limits: Any, scales: Any, constants: Any, first: Any
+def _filter_block(
+    typing: Any, pairs: Any, limits: Any, n_tiles: Any, packed: Any, block: Any, least: Any
 ) -> Any:
-    """Mask of the lanes whose least possible divergence is under the query's bound.
+    """Write each query's least possible divergences from a block, less the query's constant.
 
-    `limits[at]` is the product's greatest error, the query's scale, and its bound.
+    A query's `limits` are its scale, that times the product's greatest error, and its bound.
+    Returns the mask of the queries with a value under their bound.
     """
 
     def body(
         builder: Any,
-        products: Array,
-        at: Any,
+        pairs: Array,
         limits: Array,
-        scales: Array,
-        constants: Array,
-        first: Any,
+        n_tiles: Any,
+        packed: Any,
+        block: Any,
+        least: Array,
     ) -> Any:
-        error, scale, bound = (broadcast(builder, limits.load([at, i]), LANES) for i in range(3))
-        product = builder.sitofp(
-            products.load([at, 0], LANES), ir.VectorType(limits.element, LANES)
-        )
-        product = builder.fmul(builder.fadd(product, error), scale)
-        product = builder.fmul(product, scales.load([first], LANES))
-        least = builder.fsub(constants.load([first], LANES), product)
-        return bit_mask(builder, less(builder, least, bound))
+        first = builder.mul(block, INT64(LANES))
 
-    return types.int64(products, at, limits, scales, constants, first), lowering(body)
+        def step(tile: Any, carried: list[Any]) -> list[Any]:
+            (hits,) = carried
+            rows = [builder.add(builder.mul(tile, INT64(ROWS)), INT64(r)) for r in range(ROWS)]
+            totals = tile_totals(builder, _add_products, pairs, rows, packed.blocks, block)
+            for row, total in zip(rows, totals, strict=True):
+                scale, error = (broadcast(builder, limits.load([row, i]), LANES) for i in (0, 1))
+                most = call(builder, "fmuladd", builder.sitofp(total, scale.type), scale, error)
+                factors, constants = (
+                    a.load([first], LANES) for a in (packed.factors, packed.constants)
+                )
+                values = call(builder, "fmuladd", most, factors, constants)
+                least.store([row, 0], values)
+                hit = any_less(builder, values, limits.load([row, 2]))
+                hits = builder.or_(hits, builder.shl(hit, row))
+            return [hits]
+
+        return accumulate(builder, n_tiles, [INT64(0)], step)[0]
+
+    return types.int64(pairs, limits, n_tiles, packed, block, least), lowering(body)
 
 
 @kernel
@@ -141,32 +152,27 @@ def scan_strip(
     error = moved * (2 * _RADIUS + moved) + _SINGLE_SLACK * (_RADIUS + moved) ** 2
     slack = _DOUBLE_SLACK * (len(centre.shares) + 8)
     pairs = np.zeros((STRIP, n_pairs), np.int32)
-    limits = np.empty((STRIP, 3), np.float32)
+    limits = np.zeros((STRIP, 3), np.float32)
     constants = np.empty(STRIP)
     vector = np.zeros(2 * n_pairs)
     for at in range(height):
         constants[at] = _expand(queries, top + at, centre, True, symmetric, vector)
-        limits[at, 0] = error
-        limits[at, 1] = _round_to_pairs(vector, pairs[at])
-        limits[at, 2] = np.inf
+        scale = _round_to_pairs(vector, pairs[at])
+        limits[at, 0], limits[at, 1], limits[at, 2] = scale, scale * error, np.inf
 
-    strip = np.arange(STRIP)
-    products = np.empty((STRIP, LANES), np.int32)
-    hit, masks = np.empty(STRIP + 1, np.int64), np.empty(STRIP + 1, np.int64)
+    least = np.empty((STRIP, LANES), np.float32)
     for block in packed.order:
-        first, hits = block * LANES, 0
-        for at in range(0, height, ROWS):
-            _product_tile(pairs, strip, at, packed.blocks, block, products)
-        for at in range(height):
-            mask = _candidates(products, at, limits, packed.scales, packed.constants, first)
-            hit[hits], masks[hits] = at, mask
-            hits += mask != 0
-        for h in range(hits):
-            at, mask = hit[h], masks[h]
+        hits = _filter_block(pairs, limits, (height + ROWS - 1) // ROWS, packed, block, least)
+        while hits:
+            at = lowest_bit(hits)
+            hits &= hits - 1
+            mask = below(least, at, limits[at, 2]) if at < height else 0
             while mask:
-                row = first + lowest_bit(mask)
+                lane = lowest_bit(mask)
                 mask &= mask - 1
-                value = divergence(queries, top + at, library, row, symmetric)
-                keep_if_nearer(nearest, top + at, value, row)
-            bound = nearest.divergences[top + at, 0] - constants[at]
-            limits[at, 2] = bound + _SINGLE_SLACK * abs(bound) + slack
+                if least[at, lane] < limits[at, 2]:
+                    row = block * LANES + lane
+                    value = divergence(queries, top + at, library, row, symmetric)
+                    keep_if_nearer(nearest, top + at, value, row)
+                    bound = nearest.divergences[top + at, 0] - constants[at]
+                    limits[at, 2] = bound + _SINGLE_SLACK * abs(bound) + slack
