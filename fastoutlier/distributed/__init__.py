@@ -1,0 +1,132 @@
+"""Scores Dask arrays on a `dask.distributed` cluster. Needs `pip install fastoutlier[dask]`."""
+
+import copy
+import math
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+try:
+    import dask.array as da
+    from dask import delayed
+    from distributed import Client, get_client
+except ImportError as error:
+    raise ImportError(
+        "fastoutlier.distributed needs Dask. Install it with: pip install 'fastoutlier[dask]'"
+    ) from error
+
+from fastoutlier._validation import check_count
+from fastoutlier.detectors.formula import formula_of
+from fastoutlier.distributed.plan import Plan, Traffic
+
+__all__ = ["Traffic", "outlier_scores", "score_samples"]
+
+# Coordinates and neighbours in one partition, which then needs some hundreds of megabytes.
+_PARTITION_VALUES = 2**24
+_PARTITIONS_PER_THREAD = 2
+# Every block sends a piece to every partition, so the tasks grow with the square of this.
+MAX_PARTITIONS = 1000
+
+
+def outlier_scores(
+    detector: Any,
+    X: da.Array,
+    *,
+    client: Client | None = None,
+    partition_rows: int | None = None,
+    return_traffic: bool = False,
+) -> Any:
+    """What `detector.fit(X).outlier_scores_` would be, as a Dask array chunked like X's rows.
+
+    The call reads X and starts the work; the array's chunks stay on the workers.
+
+    Parameters
+    ----------
+    detector : an LOF, INFLO, FINFLO or KNN. Only its settings are read.
+    X : Dask array of shape (rows, columns), chunked in any way.
+    client : the cluster's client; by default the current one.
+    partition_rows : about how many rows a task holds; by default, set by X and the cluster.
+    return_traffic : whether to return `(scores, Traffic)`.
+    """
+    formula = formula_of(detector, "fastoutlier.distributed.outlier_scores")
+    _check_array(X)
+    client = client or _current_client()
+    if np.isnan(X.shape).any():
+        with client.as_current():
+            X = X.copy().compute_chunk_sizes()
+    if len(X) < 2 or not X.shape[1]:
+        raise ValueError(f"X has shape {X.shape}, but at least 2 rows and 1 column are needed.")
+    k = int(detector.n_neighbors)
+    n_blocks = _count_blocks(X, k, partition_rows, client)
+    edges = np.arange(n_blocks + 1) * len(X) // n_blocks
+    blocks = X.rechunk((tuple(np.diff(edges).tolist()), -1), method="tasks")
+    futures, traffic = Plan(client, formula, detector.metric, k, blocks).scores()
+    name = f"outlier-scores-{futures[0].key}"
+    graph = {(name, i): future for i, future in enumerate(futures)}
+    scores = da.Array(graph, name, blocks.chunks[:1], np.float64)
+    scores = scores.rechunk(X.chunks[:1], method="tasks")
+    return (scores, traffic) if return_traffic else scores
+
+
+def score_samples(fitted: Any, X: da.Array) -> da.Array:
+    """`fitted.score_samples(X)` as a lazy Dask array: minus the outlier score of each row.
+
+    Each worker gets a copy of the detector as it is now, and runs one thread for each chunk.
+    """
+    _check_array(X)
+    check_is_fitted(fitted)
+    if X.shape[1] != fitted.n_features_in_:
+        raise ValueError(
+            f"X has {X.shape[1]} columns, but the detector was fitted on {fitted.n_features_in_}."
+        )
+    model = copy.copy(fitted)
+    model.n_jobs, model.progress = 1, False
+    rows = X if X.numblocks[1] == 1 else X.rechunk({1: -1}, method="tasks")
+    return rows.map_blocks(
+        _score_chunk, delayed(model, traverse=False), drop_axis=1, meta=np.empty(0)
+    )
+
+
+def _score_chunk(rows: np.ndarray, model: Any, block_id: tuple[int] = (0,)) -> np.ndarray:
+    try:
+        return model.score_samples(rows) if len(rows) else np.empty(0)
+    except ValueError as error:
+        raise ValueError(f"In chunk {block_id[0]}: {error}") from error
+
+
+def _check_array(X: Any) -> None:
+    if not isinstance(X, da.Array):
+        raise TypeError(
+            f"X must be a Dask array, not {type(X).__name__}. Use dask.array.from_array(X), or a "
+            "Dask frame's to_dask_array()."
+        )
+    if X.ndim != 2:
+        raise ValueError(f"X must have the shape (rows, columns); got {X.shape}.")
+
+
+def _current_client() -> Client:
+    try:
+        return get_client()
+    except ValueError:
+        raise ValueError(
+            "There is no Dask client. Create one first: dask.distributed.Client() starts workers "
+            "on this machine, and Client(address) joins a cluster."
+        ) from None
+
+
+def _count_blocks(X: da.Array, k: int, partition_rows: int | None, client: Client) -> int:
+    """As many blocks as partitions are wanted."""
+    if partition_rows is None:
+        threads = max(sum(client.nthreads().values()), 1)
+        count = math.ceil(len(X) * (X.shape[1] + k) / _PARTITION_VALUES / threads)
+        count = min(max(count, _PARTITIONS_PER_THREAD) * threads, MAX_PARTITIONS)
+    else:
+        count = math.ceil(len(X) / check_count("partition_rows", partition_rows))
+    count = min(count, max(len(X) // (2 * k + 2), 1))
+    if count > MAX_PARTITIONS:
+        raise ValueError(
+            f"partition_rows={partition_rows} makes {count:,} partitions; the limit is "
+            f"{MAX_PARTITIONS:,}. Raise it to {math.ceil(len(X) / MAX_PARTITIONS):,} or more."
+        )
+    return count

@@ -1,0 +1,89 @@
+"""Tasks that carry blocks of rows to the partitions of space, and their scores back."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastoutlier._kernels.cells import Cells, cells_of
+from fastoutlier._kernels.copies import distinct_rows
+from fastoutlier._kernels.lists import group_by
+from fastoutlier._parallel import SERIAL
+from fastoutlier._validation import check_rows
+from fastoutlier.neighbors.build import collapse, spaced
+from fastoutlier.neighbors.exact import ExactIndex
+from fastoutlier.neighbors.metrics import equalize_copies, to_metric_space
+
+_SAMPLE = 2048
+
+
+class Piece(NamedTuple):
+    """Distinct points, and how many rows each stands for."""
+
+    points: np.ndarray
+    weights: np.ndarray
+
+
+def read_block(rows: Any, first_row: int, metric: str) -> tuple[Piece, np.ndarray]:
+    """Check rows and collapse their copies, so that a common row burdens no partition.
+
+    Returns the points, and which of them each row is.
+    """
+    try:
+        X = to_metric_space(check_rows(rows), metric)
+    except ValueError as error:
+        raise ValueError(f"Counting from row {first_row:,}: {error}") from None
+    points, point_of_row = distinct_rows(X, np.arange(len(X)))
+    return Piece(points.copy(), np.bincount(point_of_row)), point_of_row
+
+
+def sample_block(
+    block: tuple[Piece, np.ndarray], block_rows: int, k: int
+) -> tuple[np.ndarray, int]:
+    """A sample in proportion to the block's distinct points, and their number."""
+    points = block[0].points
+    share = max(min(_SAMPLE, block_rows // 16), 2 * (k + 1)) / block_rows
+    return points[spaced(len(points), 1 + int(share * len(points)))], len(points)
+
+
+def deal_block(block: tuple[Piece, np.ndarray], cells: Cells) -> list[Any]:
+    """One piece for each cell; then, for each row, its place in the pieces laid end to end."""
+    (points, weights), point_of_row = block
+    order, starts = group_by(cells_of(cells, points), len(cells.boxes))
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order))
+    pieces = [Piece(points[part], weights[part]) for part in np.split(order, starts[1:-1])]
+    return [*pieces, places[point_of_row]]
+
+
+def distinct_points(X: np.ndarray, metric: str) -> tuple[ExactIndex, np.ndarray]:
+    """An index over rows that are already in metric space, and the point that each row is."""
+    if metric == "cosine":
+        equalize_copies(X)
+    collapsed = collapse(X, SERIAL)
+    return ExactIndex(collapsed.points, metric, collapsed.tree), collapsed.point_of_row
+
+
+class Partition(NamedTuple):
+    """All the points of one cell."""
+
+    index: ExactIndex  # type: ignore[assignment]
+    points: np.ndarray  # the index's own, here so that Dask can weigh the partition
+    weights: np.ndarray
+
+
+def join_pieces(metric: str, *pieces: Piece) -> tuple[Partition, list[np.ndarray]]:
+    """The partition, and its numbers for the points of each piece."""
+    index, numbers = distinct_points(np.concatenate([piece.points for piece in pieces]), metric)
+    weights = np.bincount(numbers, np.concatenate([piece.weights for piece in pieces]))
+    edges = np.cumsum([len(piece.points) for piece in pieces])
+    return Partition(index, index.points, weights.astype(np.int64)), np.split(numbers, edges[:-1])
+
+
+def deal_scores(scores: np.ndarray, numbers: list[np.ndarray]) -> list[np.ndarray]:
+    """A partition's scores, piece by piece."""
+    return [scores[part] for part in numbers]
+
+
+def join_scores(places: np.ndarray, *pieces: np.ndarray) -> np.ndarray:
+    """A block's scores, row by row."""
+    return np.concatenate(pieces)[places]

@@ -1,0 +1,198 @@
+import logging
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
+
+import fastoutlier
+from fastoutlier import FINFLO, INFLO, KNN, LOF
+from tests import naive
+from tests.test_streaming import DETECTORS, KINDS, stream
+
+da = pytest.importorskip("dask.array")
+distributed = pytest.importorskip("distributed")
+
+from fastoutlier._kernels.cells import cells_of, reached_cells  # noqa: E402
+from fastoutlier.distributed import exchange, outlier_scores, score_samples  # noqa: E402
+from fastoutlier.distributed.cells import cut_space  # noqa: E402
+from fastoutlier.neighbors.metrics import METRICS, to_metric_space  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("ignore:::tests.naive")
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def X():
+    """Clusters of different densities, far rows, and copies strewn over the whole array."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((3000, 3)) * rng.choice([0.05, 1, 6], (3000, 1))
+    X[:20] *= 1000
+    return rng.permutation(np.vstack([X, X[:300], np.tile(X[500], (400, 1))]))
+
+
+def uneven(X):
+    return da.from_array(X, chunks=((0, 1, 999, 0, 0, 40, len(X) - 1040, 0), (1, X.shape[1] - 1)))
+
+
+@pytest.mark.parametrize("name", list(DETECTORS))
+def test_a_cluster_matches_one_machine(client, X, name):
+    detector, rows = DETECTORS[name](8), uneven(X)
+    scores, traffic = outlier_scores(detector, rows, partition_rows=800, return_traffic=True)
+    assert not hasattr(detector, "outlier_scores_")
+    assert scores.chunks == rows.chunks[:1]
+    assert_allclose(scores.compute(), detector.fit(X).outlier_scores_, rtol=1e-12)
+    assert traffic.partitions == 5
+    assert 0 < traffic.share_sent < min(traffic.copies_per_row, 0.8)
+
+
+@pytest.mark.filterwarnings("ignore:n_neighbors=")
+@settings(max_examples=25)
+@given(
+    name=st.sampled_from(list(DETECTORS)),
+    metric=st.sampled_from(naive.METRICS),
+    kind=st.sampled_from(KINDS),
+    k=st.integers(1, 6),
+    seed=st.integers(0, 10**6),
+)
+def test_scores_are_those_of_the_definition(client, name, metric, kind, k, seed):
+    X = stream(kind, np.random.default_rng(seed), 300)
+    scores = outlier_scores(DETECTORS[name](k, metric=metric), da.from_array(X, chunks=(70, -1)))
+    assert_allclose(scores.compute(), naive.Model(X, k, metric).scores(name), rtol=1e-7)
+
+
+@pytest.mark.parametrize("metric", naive.METRICS)
+@pytest.mark.parametrize("kind", ["normal", "lattice", "huge", "tiny"])
+def test_a_row_is_routed_to_every_cell_with_a_point_in_its_radius(metric, kind):
+    rows = stream(kind, np.random.default_rng(0), 400)
+    D, points = naive.distances(rows, rows, metric), to_metric_space(rows, metric)
+    cells = cut_space(np.unique(points, axis=0), 7, 3, metric)
+    homes, radii = cells_of(cells, points), np.sort(D, axis=1)[:, 12].copy()
+    assert (points >= cells.boxes[homes, 0]).all() and (points < cells.boxes[homes, 1]).all()
+    assert (homes[:, None] == homes)[D == 0].all()
+    out = np.empty((2, 7 * len(rows)), np.int32)
+    count = reached_cells(METRICS[metric], cells, -1, points, radii, out)
+    needed = {(homes[o], p) for p, o in np.argwhere(radii[:, None] >= D)}
+    assert needed <= set(zip(*out[:, :count], strict=True))
+    assert count < out.shape[1] / 2
+
+
+@pytest.mark.parametrize("name", ["LOF", "FINFLO", "KNN mean"])
+@pytest.mark.parametrize("rows", [[[1, 1]] * 60, [[0, 0], [3, 4]], [[0, 0], [1, 0], [5, 0]] * 20])
+def test_few_distinct_points(client, name, rows):
+    X = np.array(rows, np.uint8)
+    with pytest.warns(UserWarning, match="n_neighbors=70"):
+        scores = outlier_scores(DETECTORS[name](70), da.from_array(X, chunks=7))
+    assert_allclose(scores.compute(), naive.Model(X, 70).scores(name))
+
+
+def test_chunks_of_unknown_size(client, X):
+    rows = da.from_array(X, chunks=(500, 3))
+    rows, kept = rows[rows[:, 0] > 0], X[X[:, 0] > 0]
+    fitted = LOF().fit(kept)
+    assert_allclose(outlier_scores(LOF(), rows).compute(), fitted.outlier_scores_)
+    assert np.isnan(rows.shape[0])
+    assert_allclose(score_samples(fitted, rows).compute(), -fitted.outlier_scores_)
+
+
+def test_no_task_holds_all_rows_and_the_client_only_a_sample(client, monkeypatch):
+    rows = da.random.default_rng(0).standard_normal((200_000, 3), chunks=(20_000, 3))
+    gather, gathered = client.gather, []
+
+    def counting_gather(futures):
+        results = gather(futures)
+        gathered.append(len(distributed.protocol.pickle.dumps(results)))
+        return results
+
+    monkeypatch.setattr(client, "gather", counting_gather)
+    with distributed.get_task_stream(client) as tasks:
+        distributed.wait(outlier_scores(KNN(2), rows, partition_rows=20_000).persist())
+    assert 0 < sum(gathered) < rows.nbytes / 10
+    assert len(tasks.data) > 100
+    assert max(task["nbytes"] for task in tasks.data) < rows.nbytes * 0.75
+
+
+@pytest.mark.parametrize("name", ["LOF", "FINFLO", "PCOD", "ABOD"])
+def test_score_samples_matches_the_detector(client, X, name):
+    fitted = getattr(fastoutlier, name)().fit(X[:400])
+    expected, scores = fitted.score_samples(X), score_samples(fitted, uneven(X))
+    fitted.fit(X[400:800])
+    assert_array_equal(scores.compute(), expected)
+    assert fitted.n_jobs == -1
+
+
+def test_bad_input_is_refused(client, X):
+    rows, holed = da.from_array(X, chunks=1000), X.copy()
+    holed[2000, 1] = np.nan
+    with pytest.raises(ValueError, match=r"from row 1,850: X contains NaN at row 150, column 1"):
+        outlier_scores(LOF(), da.from_array(holed))
+    with pytest.raises(ValueError, match="chunk 2: X contains NaN at row 0"):
+        score_samples(LOF().fit(X), da.from_array(holed, chunks=1000)).compute()
+    for call, error, message in [
+        (lambda: outlier_scores(LOF(), X), TypeError, "Dask array"),
+        (lambda: outlier_scores(LOF(), rows[:, 0]), ValueError, "shape"),
+        (lambda: outlier_scores(LOF(), rows[:1]), ValueError, "2 rows"),
+        (lambda: outlier_scores(LOF(metric="cosine"), rows * 0), ValueError, "all zeros"),
+        (lambda: outlier_scores(INFLO(search="approximate"), rows), ValueError, "exactly"),
+        (lambda: outlier_scores("LOF", rows), TypeError, "LOF, INFLO, FINFLO or KNN"),
+        (
+            lambda: outlier_scores(LOF(), da.ones((10**7, 2)), partition_rows=50),
+            ValueError,
+            "limit",
+        ),
+        (lambda: score_samples(LOF(), rows), NotFittedError, "not fitted"),
+        (lambda: score_samples(LOF().fit(X), rows[:, :2]), ValueError, "2 columns"),
+    ]:
+        with pytest.raises(error, match=message):
+            call()
+
+
+def test_a_missing_client_or_dask_is_named():
+    code = """
+import sys, pytest
+sys.modules["distributed"] = None
+with pytest.raises(ImportError, match=r"fastoutlier\\[dask\\]"):
+    import fastoutlier.distributed
+del sys.modules["distributed"]
+import dask.array, fastoutlier.distributed
+with pytest.raises(ValueError, match="no Dask client"):
+    fastoutlier.distributed.outlier_scores(fastoutlier.LOF(), dask.array.ones((9, 2)))
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_worker_killed_midway_changes_nothing(client, X, tmp_path, monkeypatch):
+    merge_answers, marker = exchange.merge_answers, tmp_path / "killed"
+
+    def merge_or_die(*arguments):
+        try:
+            marker.touch(exist_ok=False)
+        except FileExistsError:
+            return merge_answers(*arguments)
+        os._exit(1)
+
+    before = set(client.run(os.getpid).values())
+    monkeypatch.setattr(exchange, "merge_answers", merge_or_die)
+    scores = outlier_scores(FINFLO(8), uneven(X), partition_rows=800).compute()
+    assert len(before - set(client.run(os.getpid).values())) == 1
+    assert_allclose(scores, FINFLO(8).fit(X).outlier_scores_, rtol=1e-12)
