@@ -4,8 +4,10 @@ Numba's own threading layers either kill a forked child or abort under concurren
 they hold Ctrl-C back. A pool that lives for one call has none of these faults.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from numbers import Integral
 from typing import NamedTuple, TypeVar
 
@@ -13,6 +15,9 @@ import joblib
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+# Counting them reads several files, which takes longer than scoring a row.
+_cores = cache(joblib.cpu_count)
 
 
 class Workers(NamedTuple):
@@ -28,7 +33,7 @@ class Workers(NamedTuple):
             return cls(1, progress)
         if not isinstance(n_jobs, Integral) or n_jobs == 0:
             raise ValueError(f"n_jobs must be a non-zero integer or None, got {n_jobs!r}.")
-        threads = int(n_jobs) if n_jobs > 0 else joblib.cpu_count() + 1 + int(n_jobs)
+        threads = int(n_jobs) if n_jobs > 0 else _cores() + 1 + int(n_jobs)
         return cls(max(1, threads), progress)
 
     def map(
@@ -38,13 +43,19 @@ class Workers(NamedTuple):
 
         Ctrl-C takes effect between tasks, so each should last well under a second.
         """
-        if self.threads == 1 or len(tasks) <= 1:
-            return self._collect(map(work, tasks), len(tasks), label)
-        pool = ThreadPoolExecutor(min(self.threads, len(tasks)))
-        try:
-            return self._collect(pool.map(work, tasks), len(tasks), label)
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        if not (self.progress and label):
+            return self._run(work, tasks)
+        from tqdm.auto import tqdm
+
+        with tqdm(total=len(tasks), desc=label, unit="chunk") as bar:
+
+            def work_and_count(task: Task) -> Result:
+                result = work(task)
+                with bar.get_lock():
+                    bar.update()
+                return result
+
+            return self._run(work_and_count, tasks)
 
     def over_ranges(
         self, work: Callable[[int, int], Result], total: int, size: int, label: str | None = None
@@ -54,12 +65,35 @@ class Workers(NamedTuple):
             lambda start: work(start, min(start + size, total)), range(0, total, size), label
         )
 
-    def _collect(self, results: Iterator[Result], total: int, label: str | None) -> list[Result]:
-        if not (self.progress and label):
-            return list(results)
-        from tqdm.auto import tqdm
+    def _run(self, work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+        others = min(self.threads, len(tasks)) - 1
+        if others < 1:
+            return [work(task) for task in tasks]
+        waiting = deque(enumerate(tasks))
+        results: dict[int, Result] = {}
 
-        return list(tqdm(results, total=total, desc=label, unit="chunk"))
+        # Threads help themselves, the caller too: a future for each task would cost more than some.
+        def drain() -> None:
+            try:
+                while True:
+                    try:
+                        position, task = waiting.popleft()
+                    except IndexError:
+                        return
+                    results[position] = work(task)
+            finally:
+                waiting.clear()  # a failure stops the others
+
+        pool = ThreadPoolExecutor(others)
+        try:
+            helpers = [pool.submit(drain) for _ in range(others)]
+            drain()
+            for helper in helpers:
+                helper.result()
+        finally:
+            waiting.clear()
+            pool.shutdown(wait=False)
+        return [results[position] for position in range(len(tasks))]
 
 
 SERIAL = Workers()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 from fastoutlier._kernels.jit import helper, kernel
 from fastoutlier._kernels.simd import (
@@ -98,7 +98,7 @@ def distance(metric: int, a: np.ndarray, i: int, b: np.ndarray, j: int) -> float
     return math.sqrt(squares) / scale
 
 
-@helper
+@register_jitable
 def is_squared(metric: int) -> bool:
     """Whether tiles sum squares, and so report the square of a length."""
     return (metric == EUCLIDEAN) | (metric == COSINE)

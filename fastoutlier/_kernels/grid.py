@@ -40,7 +40,7 @@ class Grid(NamedTuple):
 
 def grid_radius(metric: int, columns: int) -> float:
     """The largest norm (Euclidean) or coordinate (others) at which no integer overflows."""
-    if metric in (MANHATTAN, CHEBYSHEV):
+    if not is_squared(metric):
         return min(2**14 - 1, 2**29 // columns)
     return 23_000 - columns**0.5
 

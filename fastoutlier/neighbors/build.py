@@ -16,8 +16,10 @@ from fastoutlier._kernels.tree import MAX_DEPTH, Splits, Tree, descend, grow, li
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import largest_magnitude
 
-_BUCKET_ROWS = 8192
-_SAMPLES_PER_BUCKET = 128
+_BUCKETS = 64
+_MOST_BUCKET_ROWS = 8192
+_LEAST_BUCKET_VALUES = 1 << 14
+_ROWS_PER_SAMPLE = 32
 
 
 class Collapsed(NamedTuple):
@@ -64,11 +66,12 @@ def _assemble(splits: Splits, order: np.ndarray) -> Tree:
 
 def collapse(X: np.ndarray, workers: Workers) -> Collapsed:
     """The distinct points of X, which must be a kernel array. They share no memory with it."""
-    sample = X[
-        spaced(len(X), max(_SAMPLES_PER_BUCKET, len(X) * _SAMPLES_PER_BUCKET // _BUCKET_ROWS))
-    ]
+    n, columns = X.shape
+    bucket_rows = max(n // _BUCKETS, _LEAST_BUCKET_VALUES // columns, 16 * LANES)
+    samples_per_bucket = min(bucket_rows, _MOST_BUCKET_ROWS) // _ROWS_PER_SAMPLE
+    sample = X[spaced(n, max(samples_per_bucket, n // _ROWS_PER_SAMPLE))]
     scale = unit_scale(largest_magnitude(sample))
-    sample_order, top = grow(sample, _SAMPLES_PER_BUCKET, scale)
+    sample_order, top = grow(sample, samples_per_bucket, scale)
     rows, edges = group_by(leaves_of(_assemble(top, sample_order), X, workers), len(top.sizes))
 
     def grow_bucket(i: int) -> _Bucket:

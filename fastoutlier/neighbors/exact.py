@@ -1,37 +1,25 @@
 """The exact index: chooses a search, and hands what it leaves unsettled to a finer one."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from fastoutlier._kernels.distance import CHEBYSHEV, COSINE, MANHATTAN, TIE
-from fastoutlier._kernels.lists import Lists
+from fastoutlier._kernels.distance import TIE
+from fastoutlier._kernels.lists import Lists, ranked_distances
 from fastoutlier._kernels.settle import BLURRED, CROWDED, Found, Job
-from fastoutlier._kernels.shortlist import WIDTH, depth_for
-from fastoutlier._kernels.tile import LANES
 from fastoutlier._kernels.tree import Tree
 from fastoutlier._kernels.within import RadiusJob, Reach
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.neighbors.build import spaced, tree_over
-from fastoutlier.neighbors.flat_search import FlatSearch, Frame
+from fastoutlier.neighbors.flat_search import FlatSearch
 from fastoutlier.neighbors.metrics import METRICS
-from fastoutlier.neighbors.tree_search import ENTRY_BYTES, TreeSearch
+from fastoutlier.neighbors.plan import Plan, make_plan
+from fastoutlier.neighbors.tree_search import ENTRY_BYTES, TOO_MANY_TIES, TreeSearch
 
-_TOO_MANY_TIES = "Very many rows tie for the k-th place: add columns that tell them apart."
-_SPARE = 3
-_PROBES = 32
-# Below this many multiplications for all pairs, probing would cost more than it can save.
-_WORTH_PROBING = 2 * 10**7
-
-
-class Plan(NamedTuple):
-    """What a probe of the data found."""
-
-    capacity: int  # of a shortlist
-    walk_cost: float = 0.0  # in units of a scan of every point
-    frame: Frame | None = None
-    margin: float = 1.0
+# A shortlist's cost grows with the square of its length, so longer lists come from radii.
+_LONGEST_SHORTLIST = 512
+_GUIDE_RANK = 96
 
 
 class ExactIndex:
@@ -66,15 +54,24 @@ class ExactIndex:
 
         Passing `self.points` itself is faster, and lists each point first among its own.
         """
-        search, own, n = self.tree_search(workers), queries is self.points, len(queries)
-        plan = self._plan(rank, workers)
-        use_scan = plan.frame is not None and plan.walk_cost > (0.5 if own else 1.0)
-        capacity = plan.capacity
-        require_memory(
-            n * capacity * (ENTRY_BYTES + 8 * use_scan),
-            f"A graph of {n:,} points with {rank - own:,} neighbours each",
-            "Lower n_neighbors, or fit on a sample and score the other rows with score_samples.",
-        )
+        own, n = queries is self.points, len(queries)
+
+        def require(entries: int, entry_bytes: int) -> None:
+            require_memory(
+                n * entries * entry_bytes,
+                f"A graph of {n:,} points with {rank - own:,} neighbours each",
+                "Lower n_neighbors, or fit on a sample and score the other rows with score_samples.",
+            )
+
+        if rank > _LONGEST_SHORTLIST:
+            require(rank, 2 * ENTRY_BYTES)
+            return self._nearest_by_radius(queries, rank, workers)
+        search = self.tree_search(workers)
+        if rank not in self._plans:
+            self._plans[rank] = make_plan(search, rank, self.strategy, workers)
+        plan = self._plans[rank]
+        capacity, use_scan = plan.capacity, plan.frame is not None and (own or plan.scans_new_rows)
+        require(capacity, ENTRY_BYTES + 8 * use_scan)
         # Spare room for long lists costs nothing until it is touched.
         room = n * capacity
         points, distances = np.empty(room + room // 4, np.int32), np.empty(room + room // 4)
@@ -106,16 +103,35 @@ class ExactIndex:
         for dtype, which in unsettled.items():
             if not len(which):
                 continue
-            search, queries = self.tree_search(workers, dtype), job.queries[which]
-            radii = job.found.distances[which, job.rank - 1] * TIE
-            radius_job = RadiusJob(queries, radii, self.points, search.no_reach, job.rank)
-            long = search.within(
-                radius_job, search.groups(queries, None, workers), workers, _TOO_MANY_TIES
-            )
-            lists.starts[which], lists.stops[which] = end + long.starts, end + long.stops
-            lists = _append(lists, end, long)
+            radii = job.found.distances[which, job.rank - 1]
+            long = self._nearest_within(job.queries[which], radii, job.rank, dtype, workers)
+            lists = _replaced(lists, end, which, long)
             end += len(long.points)
         return lists
+
+    def _nearest_by_radius(self, queries: np.ndarray, rank: int, workers: Workers) -> Lists:
+        """Take each radius from a sample of the points, wide enough that few lists fall short."""
+        n = len(self.points)
+        guides = spaced(n, max(_GUIDE_RANK, int(n * _GUIDE_RANK / (1.3 * rank))))
+        guide = ExactIndex(self.points[self.tree_search(workers).tree.order[guides]], self.metric)
+        radii = ranked_distances(guide.nearest(queries, _GUIDE_RANK, workers), _GUIDE_RANK)
+        lists = self._nearest_within(queries, radii, rank, np.float64, workers)
+        # A k-th distance past its radius is only tied with it, so its own ties may be missing.
+        complete = lists.stops - lists.starts >= rank
+        complete[complete] = ranked_distances(lists.select(complete), rank) <= radii[complete]
+        if len(short := np.flatnonzero(~complete)):
+            everything = np.full(len(short), np.inf)
+            long = self._nearest_within(queries[short], everything, rank, np.float64, workers)
+            lists = _replaced(lists, len(lists.points), short, long)
+        return lists
+
+    def _nearest_within(
+        self, queries: np.ndarray, radii: np.ndarray, rank: int, dtype: type, workers: Workers
+    ) -> Lists:
+        """`nearest`, among the points within each radius or tied with it."""
+        search = self.tree_search(workers, dtype)
+        job = RadiusJob(queries, radii * TIE, self.points, search.no_reach, rank)
+        return search.within(job, search.groups(queries, None, workers), workers, TOO_MANY_TIES)
 
     def within(
         self,
@@ -149,56 +165,13 @@ class ExactIndex:
             self._flat = FlatSearch(self.points, order, plan.frame, workers)
         return self._flat
 
-    def _plan(self, rank: int, workers: Workers) -> Plan:
-        if rank not in self._plans:
-            self._plans[rank] = self._probe(rank, workers._replace(progress=False))
-        return self._plans[rank]
 
-    def _probe(self, rank: int, workers: Workers) -> Plan:
-        """Walk the tree for a few points, to see how well it prunes and how many ties there are."""
-        (n, columns), least = self.points.shape, WIDTH * depth_for(rank + _SPARE)
-        if self.strategy == "tree" or (not self.strategy and n * n * columns < _WORTH_PROBING):
-            return Plan(least)
-        search = self.tree_search(workers)
-        sample = self.points[search.tree.order[spaced(n, _PROBES)]]
-        found = Found(
-            np.empty(len(sample), np.int64),
-            np.empty((len(sample), least), np.int32),
-            np.empty((len(sample), least)),
-        )
-        groups = search.groups(sample, None, workers)
-        leaves = search.nearest(Job(sample, self.points, rank, found), groups, workers) / len(
-            sample
-        )
-        walk_cost = (
-            leaves * (columns + 8) * 3 / (n / LANES * (columns + 6))
-            if not self.strategy
-            else np.inf
-        )
-        if walk_cost <= 0.5:
-            return Plan(least)
-
-        code = METRICS[self.metric]
-        frame = Frame.around(self.points, code)
-        radii = found.distances[:, rank - 1]
-        lengths = np.sqrt(2 * radii) if code == COSINE else radii
-        widened = lengths + frame.typical_error()
-        with np.errstate(divide="ignore", over="ignore"):
-            blur = min(float(np.sort(widened / lengths)[-1 - len(sample) // 8]), 2.0)
-        if blur > 1.02 and not self.strategy:
-            return Plan(least)
-        crowds = self.within(sample, (widened**2 / 2 if code == COSINE else widened) * TIE)
-        crowd = int(np.sort(crowds.stops - crowds.starts)[-1 - len(sample) // 16])
-        capacity = WIDTH * depth_for(min(crowd + _SPARE, 8 * rank + 64))
-        margin = (2 * blur - 1) ** (1 if code in (MANHATTAN, CHEBYSHEV) else 2)
-        return Plan(max(least, capacity), walk_cost, frame, margin)
-
-
-def _append(lists: Lists, end: int, more: Lists) -> Lists:
-    """`lists` with the entries of `more` from position `end` on."""
+def _replaced(lists: Lists, end: int, which: np.ndarray, more: Lists) -> Lists:
+    """`lists`, which it may alter, with `more` in place of `which`, stored from position `end`."""
+    lists.starts[which], lists.stops[which] = end + more.starts, end + more.stops
     stop = end + len(more.points)
     if stop > len(lists.points):
-        require_memory(ENTRY_BYTES * stop, "Listing the neighbours", _TOO_MANY_TIES)
+        require_memory(ENTRY_BYTES * stop, "Listing the neighbours", TOO_MANY_TIES)
         return lists._replace(
             points=np.concatenate([lists.points[:end], more.points]),
             distances=np.concatenate([lists.distances[:end], more.distances]),

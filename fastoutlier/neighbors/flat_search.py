@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastoutlier._kernels.blocks import Precision
-from fastoutlier._kernels.distance import CHEBYSHEV, MANHATTAN
+from fastoutlier._kernels.distance import CHEBYSHEV, MANHATTAN, is_squared
 from fastoutlier._kernels.grid import Grid, fill_grid, grid_radius
 from fastoutlier._kernels.scan import UNBOUNDED, Tally, scan, settle_scan
 from fastoutlier._kernels.settle import Job
@@ -34,7 +34,7 @@ class Frame(NamedTuple):
         centre = sampled_centre(points)
         offsets = np.abs(points[spaced(len(points), 512)] - centre)
         extents = offsets.max(axis=1)
-        if metric not in (MANHATTAN, CHEBYSHEV):
+        if is_squared(metric):
             with np.errstate(invalid="ignore"):
                 extents *= np.nan_to_num(np.linalg.norm(offsets / extents[:, None], axis=1))
         radius = grid_radius(metric, points.shape[1])

@@ -15,9 +15,10 @@ from fastoutlier._validation import largest_magnitude
 from fastoutlier.neighbors.build import leaves_of, spaced, unit_scale
 
 ENTRY_BYTES = 12
+TOO_MANY_TIES = "Very many rows tie for the k-th place: add columns that tell them apart."
 # Multiplications per task if nothing is pruned: about half a second.
 _TASK_WORK = 10**10
-_SMALL_WORK = 10**7
+_SMALL_WORK = 3 * 10**7
 
 
 def sampled_centre(points: np.ndarray) -> np.ndarray:
@@ -63,18 +64,21 @@ class TreeSearch:
         homes = np.repeat(np.arange(len(tree.axes), dtype=np.int32), np.diff(tree.starts))
         return Groups(tree.order, tree.starts, homes)
 
-    def groups(self, queries: np.ndarray, which: np.ndarray | None, workers: Workers) -> Groups:
+    def groups(
+        self, queries: np.ndarray, which: np.ndarray | None, workers: Workers, size: int = LANES
+    ) -> Groups:
         """Queries (all, or `which`) in groups of neighbours."""
         homes = leaves_of(self.tree, queries if which is None else queries[which], workers)
         n_leaves = len(self.tree.axes)
         few = 8 * len(homes) < n_leaves
         order = homes.argsort() if few else group_by(homes, n_leaves)[0]
-        starts = np.arange(0, len(order) + LANES, LANES)
+        starts = np.arange(0, len(order) + size, size)
         starts[-1] = len(order)
         return Groups(order if which is None else which[order], starts, homes[order])
 
-    def _groups_per_task(self, groups: Groups, workers: Workers) -> int:
-        work = LANES * self.points.size
+    def _groups_per_task(self, groups: Groups, rank: int, workers: Workers) -> int:
+        listing = LANES * 4000 * (rank + 1)
+        work = LANES * self.points.size + listing
         balanced = max(len(groups.starts) // (16 * workers.threads), _SMALL_WORK // work)
         return max(1, min(balanced, _TASK_WORK // work))
 
@@ -84,7 +88,7 @@ class TreeSearch:
             workers.over_ranges(
                 lambda first, last: walk(job, self.tree, self.blocks, groups, first, last),
                 len(groups.starts) - 1,
-                self._groups_per_task(groups, workers),
+                self._groups_per_task(groups, job.rank, workers),
                 "Searching",
             )
         )
@@ -121,7 +125,10 @@ class TreeSearch:
             return pieces
 
         tasks = workers.over_ranges(
-            search, len(groups.starts) - 1, self._groups_per_task(groups, workers), "Radius search"
+            search,
+            len(groups.starts) - 1,
+            self._groups_per_task(groups, job.rank, workers),
+            "Radius search",
         )
         points, distances = zip(*(piece for task in tasks for piece in task), strict=True)
         stops = np.zeros(len(sizes), np.int64)

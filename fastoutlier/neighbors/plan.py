@@ -1,0 +1,79 @@
+"""Chooses between the tree and the scan by probing the data."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastoutlier._kernels.distance import COSINE, TIE, is_squared
+from fastoutlier._kernels.settle import Found, Job
+from fastoutlier._kernels.shortlist import WIDTH, depth_for
+from fastoutlier._kernels.tile import LANES
+from fastoutlier._kernels.within import RadiusJob
+from fastoutlier._parallel import SERIAL, Workers
+from fastoutlier.neighbors.build import spaced
+from fastoutlier.neighbors.flat_search import Frame
+from fastoutlier.neighbors.tree_search import TOO_MANY_TIES, TreeSearch
+
+_PROBES = 32
+# Below this many multiplications for all pairs, probing would cost more than it can save.
+_WORTH_PROBING = 2 * 10**7
+# A grid that can stretch the k-distance by more than this leaves too many lists unsettled.
+_MOST_BLUR = 1.02
+
+
+class Plan(NamedTuple):
+    """The length of a shortlist, and the scan's settings if it beats the tree."""
+
+    capacity: int
+    frame: Frame | None = None
+    margin: float = 1.0
+    # The scan halves its work when points are searched against themselves, but not for new rows.
+    scans_new_rows: bool = False
+
+
+def _capacity(crowd: int) -> int:
+    """Room for `crowd` candidates, and for enough more to prove that none is missing."""
+    return WIDTH * depth_for(crowd + 2)
+
+
+def _high(values: np.ndarray) -> float:
+    """The largest value but for a few, which are left to the finer searches."""
+    return float(np.sort(values)[-1 - len(values) // 12])
+
+
+def make_plan(search: TreeSearch, rank: int, strategy: str | None, workers: Workers) -> Plan:
+    """Walk the tree for a few points, to see how well it prunes and how many ties there are."""
+    points, metric = search.points, search.blocks.precision.metric
+    (n, columns), least = points.shape, _capacity(rank)
+    if n * n * columns < _WORTH_PROBING and strategy != "scan":
+        return Plan(least)
+    workers = workers._replace(progress=False)
+    sample = points[search.tree.order[spaced(n, _PROBES)]]
+    shape = len(sample), least
+    found = Found(np.empty(len(sample), np.int64), np.empty(shape, np.int32), np.empty(shape))
+    groups = search.groups(sample, None, SERIAL, size=LANES // 4)
+    leaves = search.nearest(Job(sample, points, rank, found), groups, workers) / len(sample)
+    radii = found.distances[:, rank - 1]
+
+    def capacity_for(radii: np.ndarray) -> int:
+        job = RadiusJob(sample, radii * TIE, points, search.no_reach, 0)
+        crowds = search.within(job, groups, workers, TOO_MANY_TIES)
+        return _capacity(min(max(int(_high(crowds.stops - crowds.starts)), rank), 4 * rank + 64))
+
+    # Nanoseconds per query, as fitted to timings. Only the ratios matter.
+    walking = 2.0 * leaves * (columns + 6)
+    scanning, listing = 0.45 * n / LANES * (columns + 14), 70 * least
+    if strategy == "scan" or (strategy is None and walking > scanning / 2 + listing):
+        frame = Frame.around(points, metric)
+        lengths = np.sqrt(2 * radii) if metric == COSINE else radii
+        widened = lengths + frame.typical_error()
+        with np.errstate(divide="ignore", over="ignore"):
+            blur = min(_high(widened / lengths), 2.0)
+        if blur <= _MOST_BLUR or strategy == "scan":
+            return Plan(
+                capacity_for(widened**2 / 2 if metric == COSINE else widened),
+                frame,
+                margin=(2 * blur - 1) ** (2 if is_squared(metric) else 1),
+                scans_new_rows=strategy == "scan" or walking > scanning + listing,
+            )
+    return Plan(capacity_for(radii) if np.mean(found.sizes < 0) > 0.1 else least)

@@ -1,0 +1,177 @@
+"""Measures the exact search beyond the peer comparison.
+
+    python scripts/profile_search.py DATA_FOLDER [phases choice new-rows scale start-up]
+
+Run it with nothing else on the machine.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from timeit import timeit
+from unittest.mock import patch
+
+from workloads import gaussian, main_workloads, mixture, other_workloads
+
+from fastoutlier import LOF
+from fastoutlier._parallel import Workers
+from fastoutlier.neighbors import exact, flat_search, training, tree_search
+
+PHASES = {
+    "copies and tree": [(training, "collapse")],
+    "blocks": [(tree_search.TreeSearch, "__init__"), (flat_search.FlatSearch, "__init__")],
+    "probe": [(exact, "make_plan")],
+    "search and check": [(tree_search.TreeSearch, "nearest"), (flat_search.FlatSearch, "nearest")],
+    "ties": [(exact.ExactIndex, "_finish")],
+    "scores": [(LOF, "_score_graph")],
+}
+
+
+def best(run, repeats=3):
+    return min(timeit(run, number=1) for _ in range(repeats))
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def shares(run, targets, counts=lambda *arguments: True):
+    """The share of `run` spent in each name's functions. A nested call counts for the outer one."""
+    spent, inside = Counter(), []
+
+    def timed(name, function):
+        def wrapper(*arguments, **keywords):
+            if inside or not counts(*arguments):
+                return function(*arguments, **keywords)
+            inside.append(time.perf_counter())
+            result = function(*arguments, **keywords)
+            spent[name] += time.perf_counter() - inside.pop()
+            return result
+
+        return wrapper
+
+    with ExitStack() as stack:
+        for name, places in targets.items():
+            for owner, attribute in places:
+                function = timed(name, getattr(owner, attribute))
+                stack.enter_context(patch.object(owner, attribute, function))
+        total = timeit(run, number=1)
+    return {name: spent[name] / total for name in targets}
+
+
+def phases(folder):
+    """Where one core's time goes, the share outside parallel steps, and the gain from two cores."""
+    header("Workload", "one core, s", *PHASES, "serial", "two cores")
+    for title, (make, k, _) in main_workloads(folder).items():
+        X = make()
+        one, two = (partial(LOF(k, n_jobs=jobs).fit, X) for jobs in (1, 2))
+        alone, together = map(
+            min, zip(*((best(one, 1), best(two, 1)) for _ in range(4)), strict=True)
+        )
+        split = shares(one, PHASES).values()
+        parallel = shares(
+            one, {"map": [(Workers, "map")]}, lambda _, work, tasks, *rest: len(tasks) > 1
+        )
+        cells = [f"{share:.0%}" for share in split]
+        row(title, f"{alone:.3g}", *cells, f"{1 - parallel['map']:.1%}", f"{alone / together:.2f}x")
+
+
+def choice(folder):
+    """The probe's choice against each strategy forced."""
+    header("Workload", "chosen, s", "tree, s", "scan, s", "over the better")
+    for title, (make, k, metric) in (main_workloads(folder) | other_workloads()).items():
+        X, times = make(), []
+        fit = partial(LOF(k, metric=metric).fit, X)
+        for strategy in (None, "tree", "scan"):
+            if strategy == "scan" and len(X) > 150_000:
+                continue  # tens of seconds
+            with patch.object(exact.ExactIndex, "strategy", strategy):
+                first = best(fit, 1)
+                repeats = 1 if times and first > 2 * times[0] else max(2, int(0.3 / first))
+                times.append(min(first, best(fit, repeats)))
+        cells = [f"{seconds:.3g}" for seconds in times] + ["-"] * (3 - len(times))
+        row(title, *cells, f"{times[0] / min(times[1:]):.2f}x")
+
+
+def new_rows(folder):
+    """Scoring against a 100,000-row model. scikit-learn's million is ten times its 100,000."""
+    from sklearn.neighbors import LocalOutlierFactor
+
+    header("Model", "1M rows, s", "scikit-learn", "gain", "one row, us", "scikit-learn", "gain")
+    for title, make in {
+        "mixture x 3": partial(mixture, columns=3),
+        "mixture x 10": partial(mixture, columns=10),
+        "Gaussian x 20": partial(gaussian, columns=20),
+    }.items():
+        rows = make(1_100_000)
+        X, new = rows[:100_000], rows[100_000:]
+        ours, theirs = LOF().fit(X), LocalOutlierFactor(novelty=True, n_jobs=-1).fit(X)
+
+        def one_by_one(model, new=new):
+            return (
+                best(lambda: [model.score_samples(new[i : i + 1]) for i in range(200)]) / 200 * 1e6
+            )
+
+        bulk = best(partial(ours.score_samples, new), 2)
+        their_bulk = 10 * best(partial(theirs.score_samples, new[:100_000]), 1)
+        # Its threads only slow a single row down.
+        single, their_single = one_by_one(ours), one_by_one(theirs.set_params(n_jobs=None))
+        cells = f"{bulk:.3g}", f"{their_bulk:.3g}", f"{their_bulk / bulk:.1f}x"
+        row(title, *cells, f"{single:.0f}", f"{their_single:.0f}", f"{their_single / single:.1f}x")
+
+
+def python(code, **environment):
+    """What `code` prints in a new process."""
+    command = [sys.executable, "-c", code]
+    options = {"cwd": Path(__file__).parent, "env": os.environ | environment, "text": True}
+    return subprocess.check_output(command, **options)
+
+
+def scale(folder):
+    """Time and the whole process's peak memory, from a million rows to ten million."""
+    header("Mixture x 3", "seconds", "peak GB")
+    for rows in (10**6, 10**7):
+        seconds, kilobytes = python(
+            "import resource, timeit, workloads, fastoutlier\n"
+            f"X = workloads.mixture({rows}, 3)\n"
+            "print(min(timeit.repeat(lambda: fastoutlier.LOF().fit(X), number=1, repeat=3)))\n"
+            "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+        ).split()
+        row(f"{rows:,}", f"{float(seconds):.3g}", f"{int(kilobytes) / 1e6:.2f}")
+
+
+def start_up(folder):
+    """A new process that imports and fits 1,000 rows, before and after the kernels are cached."""
+    fit = "import numpy; from {} as D; D().fit(numpy.random.default_rng(0).random((1000, 10)))"
+    with tempfile.TemporaryDirectory() as cache:
+        ours = partial(python, fit.format("fastoutlier import LOF"), NUMBA_CACHE_DIR=cache)
+        theirs = partial(python, fit.format("sklearn.neighbors import LocalOutlierFactor"))
+        first, cached, reference = best(ours, 1), best(ours, 5), best(theirs, 5)
+    header("first ever, s", "cached, s", "scikit-learn, s", "ratio")
+    row(f"{first:.3g}", f"{cached:.3g}", f"{reference:.3g}", f"{cached / reference:.2f}x")
+
+
+if __name__ == "__main__":
+    parts = {
+        part.__name__.replace("_", "-"): part
+        for part in (phases, choice, new_rows, scale, start_up)
+    }
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path, help="the folder that holds tabular/")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
+    options = parser.parse_args()
+    for name in options.parts or parts:
+        parts[name](options.data)

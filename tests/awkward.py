@@ -1,0 +1,144 @@
+"""Seeded inputs of the kinds that break neighbour searches, and a check against the references."""
+
+import warnings
+from unittest.mock import patch
+
+import numpy as np
+
+from fastoutlier import FINFLO, INFLO, KNN, LOF, knn_graph
+from fastoutlier.neighbors.exact import ExactIndex
+from tests import naive
+
+DETECTORS = {
+    "LOF": LOF,
+    "INFLO": INFLO,
+    "FINFLO": FINFLO,
+    "KNN": KNN,
+    "KNN mean": lambda *arguments, **keywords: KNN(*arguments, method="mean", **keywords),
+}
+EDGE_SIZES = [
+    2,
+    3,
+    4,
+    5,
+    21,
+    22,
+    31,
+    32,
+    33,
+    63,
+    64,
+    65,
+    95,
+    96,
+    97,
+    127,
+    128,
+    129,
+    255,
+    256,
+    257,
+    513,
+]
+
+
+def gaussian(rng, shape):
+    return rng.standard_normal(shape)
+
+
+def lattice(rng, shape):
+    return rng.integers(1, rng.choice([3, 4, 9]), shape) * rng.choice([1, 0.1, 1 / 3])
+
+
+def copies(rng, shape):
+    points = gaussian(rng, (rng.integers(1, 1 + max(1, shape[0] // 3)), shape[1]))
+    return points[rng.integers(len(points), size=shape[0])]
+
+
+def near_copies(rng, shape):
+    return copies(rng, shape) * (1 + 10.0 ** -rng.integers(5, 16) * gaussian(rng, shape))
+
+
+def far_clusters(rng, shape):
+    centres = gaussian(rng, (3, shape[1])) * 10.0 ** rng.integers(3, 13)
+    return centres[rng.integers(3, size=shape[0])] + gaussian(rng, shape)
+
+
+def wild_columns(rng, shape):
+    offsets = rng.choice([0, 1.7e9], shape[1], p=[0.8, 0.2])
+    return gaussian(rng, shape) * 10.0 ** rng.integers(-9, 10, shape[1]) + offsets
+
+
+def extreme(rng, shape):
+    return rng.choice([gaussian, lattice])(rng, shape) * 10.0 ** rng.choice(
+        [-290, -160, -40, 40, 160, 280]
+    )
+
+
+def heavy_tails(rng, shape):
+    return gaussian(rng, shape) * 10.0 ** rng.uniform(-1, rng.choice([1, 8, 60]), (shape[0], 1))
+
+
+def sentinels(rng, shape):
+    X = gaussian(rng, shape)
+    X[rng.random(shape) < 2 / X.size] = rng.choice([-9999, 1e12, 3e38, 1e200])
+    return X
+
+
+def shells(rng, shape):
+    """Many distances from the centre that differ by about the filters' rounding."""
+    X = gaussian(rng, shape)
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    X *= 1 + 10.0 ** -rng.integers(3, 9) * rng.random((shape[0], 1))
+    X[rng.integers(shape[0], size=2)] *= 1e-12
+    return X
+
+
+KINDS = [
+    gaussian,
+    lattice,
+    copies,
+    near_copies,
+    far_clusters,
+    wild_columns,
+    extreme,
+    heavy_tails,
+    sentinels,
+    shells,
+]
+# On the others, rounding to unit length moves rows by more than the gaps between them.
+COSINE_KINDS = [gaussian, lattice, copies, extreme, heavy_tails, shells]
+
+
+def check(seed):
+    """Raise AssertionError if any result on this seed's input differs from the references."""
+    rng = np.random.default_rng(seed)
+    metric, kind = str(rng.choice(naive.METRICS)), KINDS[seed % len(KINDS)]
+    if metric == "cosine" and kind not in COSINE_KINDS:
+        metric = "euclidean"
+    n = int(rng.choice(EDGE_SIZES) if rng.random() < 0.6 else rng.integers(2, 400))
+    rows = kind(rng, (n + 35, int(rng.choice([1, 2, 3, 4, 5, 8, 9, 17, 33]))))
+    X, Q = rows[:n], rows[n - 2 :]
+    k, strategy = (
+        int(rng.choice([1, 2, 3, 5, 10, 20, 31, 32, 33, 70])),
+        rng.choice(["tree", "scan"]),
+    )
+    note = f"seed {seed}: {kind.__name__} {X.shape}, k={k}, {metric}, {strategy}"
+    # Near-parallel rows lose digits to rounding, in the references as here.
+    tolerance = 1e-6 if metric == "cosine" else 1e-10
+
+    def same(found, expected):
+        np.testing.assert_allclose(found, expected, rtol=tolerance, err_msg=note)
+
+    model = naive.Model(X, k, metric)
+    with patch.object(ExactIndex, "strategy", strategy), warnings.catch_warnings():
+        warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", "n_neighbors=")
+        graph = knn_graph(X, k + int(rng.choice([0, 0, 7])), metric=metric).with_neighbors(k)
+        same(graph.k_distances, model.kdist)
+        same(graph.kneighbors()[0], model.kneighbors()[0])
+        np.testing.assert_array_equal(graph.reverse_counts, model.reverse_counts, note)
+        for name, detector in DETECTORS.items():
+            fitted = detector(k).fit(graph)
+            same(fitted.outlier_scores_, model.scores(name))
+            same(-fitted.score_samples(Q), model.new_scores(name, Q))
