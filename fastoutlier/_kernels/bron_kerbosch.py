@@ -21,14 +21,13 @@ from fastoutlier._kernels.clique_search import (
     END_ROOT,
     NEXT_ROOT,
     WORDS,
+    WORK_PER_BRANCH,
     Search,
     frame_at,
     open_root,
 )
 from fastoutlier._kernels.degeneracy import OrderedGraph
 from fastoutlier._kernels.jit import helper, kernel
-
-_WORK_PER_BRANCH = 16
 
 
 @helper
@@ -92,7 +91,7 @@ def _explore(
         next_branches, next_candidates, next_common = frame_at(search.stack, size, words, all_words)
         n_candidates = intersect(next_candidates, candidates, row, words)
         n_common = intersect(next_common, common, row, all_words)
-        budget -= _WORK_PER_BRANCH + all_words + n_common * words
+        budget -= WORK_PER_BRANCH + all_words + n_common * words
         if size + n_candidates < min_size:
             continue
         if n_candidates > 1:

@@ -17,14 +17,13 @@ from fastoutlier._kernels.clique_search import (
     END_ROOT,
     NEXT_ROOT,
     WORDS,
+    WORK_PER_BRANCH,
     Search,
     frame_at,
     open_root,
 )
 from fastoutlier._kernels.degeneracy import OrderedGraph
 from fastoutlier._kernels.jit import helper, kernel
-
-_WORK_PER_BRANCH = 16
 
 
 @helper
@@ -85,7 +84,7 @@ def next_larger_clique(
         next_branches, next_candidates, scratch = frame_at(stack, size, words, words)
         row = bitset_at(adjacent, vertex * words)
         n_candidates = intersect(next_candidates, candidates, row, words)
-        budget -= _WORK_PER_BRANCH + (1 + 2 * n_candidates) * words
+        budget -= WORK_PER_BRANCH + (1 + 2 * n_candidates) * words
         if size + n_candidates <= size_to_beat:
             continue
         if n_candidates == 0:

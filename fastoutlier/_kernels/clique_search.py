@@ -24,6 +24,8 @@ from fastoutlier._kernels.degeneracy import OrderedGraph
 from fastoutlier._kernels.jit import helper
 
 NEXT_ROOT, END_ROOT, DEPTH, WORDS, ALL_WORDS = range(5)
+# Work is counted in operations on words, plus this much for the jumps around them.
+WORK_PER_BRANCH = 16
 
 
 class Search(NamedTuple):
@@ -89,11 +91,11 @@ def open_root(graph: OrderedGraph, search: Search, local: np.ndarray, with_witne
 
     words = words_for(n_candidates + 1)
     n_members = n_candidates + 1
-    work = 16 + n_candidates
+    work = WORK_PER_BRANCH + n_candidates
     covered = False
     for edge in range(first + n_candidates, last):
         n_hits, n_read = _adjacent_candidates(graph, graph.neighbors[edge], root, local, hits)
-        work += 16 + n_read
+        work += WORK_PER_BRANCH + n_read
         covered = n_hits == n_candidates
         if covered:
             break
@@ -108,7 +110,7 @@ def open_root(graph: OrderedGraph, search: Search, local: np.ndarray, with_witne
         clear(bitset_at(search.adjacent_candidates, 0), (n_candidates + 1) * words)
         for number in range(n_candidates):
             n_hits, n_read = _adjacent_candidates(graph, members[number], root, local, hits)
-            work += 16 + n_read + 2 * n_hits
+            work += WORK_PER_BRANCH + n_read + 2 * n_hits
             for hit in range(n_hits):
                 add(bitset_at(search.adjacent_candidates, number * words), hits[hit])
                 add(bitset_at(search.adjacent_candidates, hits[hit] * words), number)

@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from fastoutlier import PCOD, _memory, knn_graph
 from fastoutlier.neighbors import proximity
+from fastoutlier.neighbors.graph import NeighborGraph
 from tests.naive_pcod import by_every_subset, join_levels, pcod
 
 METRICS = ["euclidean", "manhattan", "chebyshev", "cosine"]
@@ -115,6 +116,17 @@ def test_any_ready_graph_gives_the_same_scores(n_neighbors):
     np.testing.assert_array_equal(from_graph, PCOD(5, metric="manhattan").fit(X).outlier_scores_)
 
 
+def test_an_approximate_graph_is_searched_again():
+    X = normal(100, 3)
+    exact = knn_graph(X, 6)
+    others = exact.neighborhoods.lists
+    # Each list has lost its nearest point.
+    others.points[others.starts] = np.arange(100)
+    others.distances[others.starts] = 0
+    flawed = NeighborGraph(exact.training, others, 5, estimated_recall=0.8)
+    np.testing.assert_allclose(PCOD(3).fit(flawed).outlier_scores_, pcod(X, 3))
+
+
 def test_equal_rows_score_zero_and_any_other_one():
     detector = PCOD(3).fit(np.ones((5, 2)))
     assert detector.outlier_scores_.tolist() == [0] * 5
@@ -182,15 +194,18 @@ def test_scikit_learn_contract(size):
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_ctrl_c_stops_every_thread(n_jobs):
-    X = normal(1500, 100)
-    PCOD(5, metric="cosine").fit(X[:300])  # compile before the signal
+def test_ctrl_c_stops_every_thread(monkeypatch, n_jobs):
+    X = normal(300, 3)
+    PCOD(5).fit(X)  # compile before the signal
+    monkeypatch.setattr(proximity, "_TASK_OFFERS", 400)
+    monkeypatch.setattr(proximity, "lower_levels", lambda *_: False)  # pauses, and never ends
     before = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.5, _thread.interrupt_main).start()
-        PCOD(16, metric="cosine", n_jobs=n_jobs).fit(X)
+        PCOD(5, n_jobs=n_jobs).fit(X)
     for thread in set(threading.enumerate()) - before:
-        thread.join()  # the search would take hours to end by itself
+        thread.join(20)
+        assert not thread.is_alive()
 
 
 @pytest.mark.parametrize("metric", METRICS)
