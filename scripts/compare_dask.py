@@ -85,8 +85,9 @@ def report_time(options):
             )
             print(
                 f"| {name} | {alone:.1f} | {seconds:.1f} | {seconds / alone:.2f} "
-                f"| {alone_peak:.2f} | {worker_peak:.2f} | {client_peak:.2f} | {traffic.partitions} "
-                f"| {traffic.share_sent:.1%} | {np.abs(scores / expected - 1).max():.0e} |",
+                f"| {alone_peak:.2f} | {worker_peak:.2f} | {client_peak:.2f} "
+                f"| {traffic.partitions} | {traffic.share_sent:.1%} "
+                f"| {np.abs(scores / expected - 1).max():.0e} |",
                 flush=True,
             )
 

@@ -83,7 +83,7 @@ def test_scores_are_those_of_the_definition(client, name, metric, kind, k, seed)
 
 @pytest.mark.parametrize("metric", naive.METRICS)
 @pytest.mark.parametrize("kind", ["normal", "lattice", "huge", "tiny"])
-def test_a_row_is_routed_to_every_cell_with_a_point_in_its_radius(metric, kind):
+def test_a_row_is_routed_to_the_cells_in_its_radius_and_no_others(metric, kind):
     rows = stream(kind, np.random.default_rng(0), 400)
     D, points = naive.distances(rows, rows, metric), to_metric_space(rows, metric)
     cells = cut_space(np.unique(points, axis=0), 7, 3, metric)
@@ -93,8 +93,14 @@ def test_a_row_is_routed_to_every_cell_with_a_point_in_its_radius(metric, kind):
     out = np.empty((2, 7 * len(rows)), np.int32)
     count = reached_cells(METRICS[metric], cells, -1, points, radii, out)
     needed = {(homes[o], p) for p, o in np.argwhere(radii[:, None] >= D)}
-    assert needed <= set(zip(*out[:, :count], strict=True))
-    assert count < out.shape[1] / 2
+    routed = set(zip(*out[:, :count], strict=True))
+    assert needed <= routed
+    for cell, p in routed:
+        corner = np.clip(points[p], *cells.boxes[cell])
+        if metric == "cosine":
+            assert ((corner - points[p]) ** 2).sum() / 2 <= radii[p] * 1.001
+        else:
+            assert naive.distances([corner], [points[p]], metric) <= radii[p] * 1.001
 
 
 @pytest.mark.parametrize("name", ["LOF", "FINFLO", "KNN mean"])
