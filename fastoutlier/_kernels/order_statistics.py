@@ -104,7 +104,7 @@ def smallest(
         if guess >= high:
             guess = low
         count = count_up_to(lines, i, guess)
-        in_a_gap = count == below_low or count == up_to_high
+        in_a_gap = not below_low < count < up_to_high
         if count < k:
             low, below_low = np.nextafter(guess, high), count
         else:

@@ -13,7 +13,7 @@ from fastoutlier._kernels.order_statistics import (
     smallest,
     smallest_from,
 )
-from fastoutlier._kernels.small_tiles import BATCH, LANES, dot_products, sums_of_maxima
+from fastoutlier._kernels.small_tiles import BATCH, LANES, dot_products, manhattan_distances
 
 # Values within this share of each other differ by rounding alone.
 ROUNDING = 2.0**-50
@@ -61,44 +61,24 @@ def embed(
 
 @kernel
 def reference_distances(
-    rows: np.ndarray,
-    blocks: np.ndarray,
-    sums: np.ndarray,
-    spacings: np.ndarray,
-    near: int,
-    wide: int,
+    rows: np.ndarray, blocks: np.ndarray, count: int, spacings: np.ndarray, near: int, wide: int
 ) -> np.ndarray:
-    """Three means for each row, over the references other than itself, under Manhattan distance.
+    """Three means for each row, over the `count` references in `blocks` other than itself.
 
-    Line 0 is the distance to the `wide` nearest and line 1 to the `near` nearest. Line 2 is
-    the spacing of those within the `near`-th distance. `sums` holds each reference's running total
-    over its columns; `spacings` is one padded line.
+    Line 0 is the Manhattan distance to the `wide` nearest, and line 1 to the `near` nearest.
+    Line 2 is the spacing of those within the `near`-th distance; `spacings` is one padded line.
     """
     out = np.empty((3, len(rows)))
-    batch, lines = np.zeros((BATCH, rows.shape[1])), np.empty((BATCH, len(blocks) * LANES))
+    batch, lines = np.zeros((BATCH, blocks.shape[1])), np.empty((BATCH, len(blocks) * LANES))
     for first in range(0, len(rows), BATCH):
-        count = min(BATCH, len(rows) - first)
-        for i in range(count):
-            for c in range(rows.shape[1]):
-                batch[i, c] = rows[first + i, c]
-        sums_of_maxima(batch, count, blocks, lines)
-        for i in range(count):
-            own = 0.0
-            for c in range(rows.shape[1]):
-                own += batch[i, c]
-            # |a - b| = 2 max(a, b) - a - b, which halves the tile's work and is exact for a copy.
-            for j in range(len(sums)):
-                lines[i, j] = abs((lines[i, j] - own) + (lines[i, j] - sums[j]))
-            for j in range(len(sums), lines.shape[1]):
-                lines[i, j] = np.inf
-            low = smallest_from(lines, i, 0.0)
+        manhattan_distances(rows[first : first + BATCH], batch, blocks, lines)
+        for i in range(min(BATCH, len(rows) - first)):
+            low, high = smallest_from(lines, i, 0.0), largest_up_to(lines, i, 1e300)
             itself = int(low == 0)
-            high = largest_up_to(lines, i, 1e300)
-            reach, total = smallest(lines, i, wide + itself, low, high, len(sums))
+            reach, total = smallest(lines, i, wide + itself, low, high, count)
             out[0, first + i] = total / wide
-            reach, total = smallest(
-                lines, i, near + itself, low, reach, count_up_to(lines, i, reach)
-            )
+            within = count_up_to(lines, i, reach)
+            reach, total = smallest(lines, i, near + itself, low, reach, within)
             out[1, first + i] = total / near
             out[2, first + i] = mean_where_up_to(lines, i, reach * TIE, spacings)
     return out

@@ -4,7 +4,6 @@ The points are stored in blocks, `(blocks, columns, LANES)`, so that each vector
 Columns are summed in order, so a row gets the same bits whatever the rows beside it.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -41,17 +40,40 @@ def to_blocks(points: np.ndarray) -> np.ndarray:
     return pad_points(points).reshape(-1, LANES, points.shape[1]).transpose(0, 2, 1).copy()
 
 
-def _make_tile(combine: Callable[..., Any]) -> Any:
+def manhattan_blocks(points: np.ndarray) -> np.ndarray:
+    """Blocks with one more column, each point's total. Padding is infinitely far from any row."""
+    totals = np.full(len(pad_points(points)), np.inf)
+    totals[: len(points)] = points.cumsum(axis=1)[:, -1]
+    return to_blocks(np.column_stack([pad_points(points), totals]))
+
+
+def _make_tile(manhattan: bool) -> Any:
+    """A tile of dot products, or of Manhattan distances as the sum of 2 max(a, b) - a - b.
+
+    That form keeps the adders and the multipliers busy at once, and is exactly 0 for a copy.
+    """
+
     def body(builder: Any, rows: Array, first: Any, blocks: Array, block: Any, out: Array) -> None:
         chosen = [builder.add(first, INT64(r)) for r in range(_ROWS)]
+        columns = builder.sub(blocks.shape[1], INT64(int(manhattan)))
+        kind = ir.VectorType(out.element, LANES)
+        # The maxima are multiplied by 4 and halved later, as LLVM turns doubling into addition.
+        zero, half, four = (ir.Constant(kind, [value] * LANES) for value in (0.0, 0.5, 4.0))
+
+        def pairs(column: Any) -> list[tuple[Any, Any]]:
+            points = blocks.load([block, column, 0], LANES)
+            return [(broadcast(builder, rows.load([r, column]), LANES), points) for r in chosen]
 
         def step(column: Any, totals: list[Any]) -> list[Any]:
-            points = blocks.load([block, column, 0], LANES)
-            values = (broadcast(builder, rows.load([row, column]), LANES) for row in chosen)
-            return [combine(builder, *pair, points) for pair in zip(totals, values, strict=True)]
+            factors = [(maximum(builder, *p), four) if manhattan else p for p in pairs(column)]
+            return [call(builder, "fmuladd", *f, t) for f, t in zip(factors, totals, strict=True)]
 
-        zero = ir.Constant(ir.VectorType(out.element, LANES), None)
-        totals = accumulate(builder, blocks.shape[1], [zero] * _ROWS, step)
+        totals = accumulate(builder, columns, [zero] * _ROWS, step)
+        if manhattan:
+            totals = [
+                call(builder, "fabs", builder.fsub(builder.fmul(total, half), builder.fadd(*pair)))
+                for total, pair in zip(totals, pairs(columns), strict=True)
+            ]
         for row, total in zip(chosen, totals, strict=True):
             out.store([row, builder.mul(block, INT64(LANES))], total)
 
@@ -62,8 +84,7 @@ def _make_tile(combine: Callable[..., Any]) -> Any:
     return tile
 
 
-_product_tile = _make_tile(lambda builder, total, a, b: call(builder, "fmuladd", a, b, total))
-_maxima_tile = _make_tile(lambda builder, total, a, b: builder.fadd(total, maximum(builder, a, b)))
+_product_tile, _manhattan_tile = _make_tile(manhattan=False), _make_tile(manhattan=True)
 
 
 @helper
@@ -75,8 +96,19 @@ def dot_products(batch: np.ndarray, count: int, blocks: np.ndarray, out: np.ndar
 
 
 @helper
-def sums_of_maxima(batch: np.ndarray, count: int, blocks: np.ndarray, out: np.ndarray) -> None:
-    """`out[i, j]` sums, over the columns, the larger of `batch[i]` and point j."""
+def manhattan_distances(
+    rows: np.ndarray, batch: np.ndarray, blocks: np.ndarray, out: np.ndarray
+) -> None:
+    """`out[i, j]` is the distance from `rows[i]` to point j of `manhattan_blocks`.
+
+    `batch` is working space for BATCH rows and their totals.
+    """
+    for i in range(len(rows)):
+        total = 0.0
+        for column in range(rows.shape[1]):
+            batch[i, column] = rows[i, column]
+            total += rows[i, column]
+        batch[i, -1] = total
     for block in range(len(blocks)):
-        for first in range(0, count, _ROWS):
-            _maxima_tile(batch, first, blocks, block, out)
+        for first in range(0, len(rows), _ROWS):
+            _manhattan_tile(batch, first, blocks, block, out)

@@ -5,7 +5,7 @@ from sklearn.utils import check_random_state
 
 from fastoutlier._kernels.distance import TIE
 from fastoutlier._kernels.references import reference_distances
-from fastoutlier._kernels.small_tiles import pad_points, to_blocks
+from fastoutlier._kernels.small_tiles import manhattan_blocks, pad_points
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier.detectors.auto_space import Space
@@ -13,9 +13,11 @@ from fastoutlier.detectors.base import Detector
 from fastoutlier.detectors.explanation import blend_shares, column_shares, nearest_other_rows
 from fastoutlier.detectors.thresholds import robust_fence
 from fastoutlier.neighbors.graph import NeighborGraph
+from fastoutlier.neighbors.sampling import sample_by_value
 from fastoutlier.neighbors.training import TrainingSet
 
-_REFERENCES = 1024
+# Half as many references lose little, so large tables take the speed.
+_REFERENCES, _FEWER_REFERENCES, _MANY_ROWS = 1024, 512, 100_000
 _NEAR = 12
 _WIDE_DIVISOR = 6
 _USUAL_QUANTILE = 0.9
@@ -30,7 +32,7 @@ _STEPS_PER_TASK = 1 << 27
 class AutoDetector(Detector):
     """A detector with nothing to tune. It scales the columns itself.
 
-    Every row is compared with up to 1,024 reference rows, in two ways. Its mean distance to the
+    Every row is compared with up to 1,024 reference rows in two ways. Its mean distance to the
     nearest sixth of them finds remote rows, alone or in groups. Its mean distance to the nearest
     12, over their own spacing, finds rows just outside a tight cluster. The score is a smooth
     maximum of the two, and is about 1 or less for nine rows in ten.
@@ -71,7 +73,8 @@ class AutoDetector(Detector):
             f"Scoring {len(X):,} rows of {X.shape[1]:,} columns",
             "Fit on a sample, and score the other rows with score_samples.",
         )
-        chosen = sample_by_value(X, _REFERENCES, check_random_state(self.random_state))
+        count = _REFERENCES if len(X) <= _MANY_ROWS else _FEWER_REFERENCES
+        chosen = sample_by_value(X, count, check_random_state(self.random_state))
         self._space = Space.of(X, X[chosen], workers)
         self._embedded = self._space.embed(X, workers)
         self._references = self._embedded[chosen]
@@ -115,34 +118,6 @@ class AutoDetector(Detector):
         return near / (spacing + _TIGHTEST * self._usual_distance)
 
 
-def sample_by_value(X: np.ndarray, count: int, random: np.random.RandomState) -> np.ndarray:
-    """Positions of up to `count` rows: one at random from each equal stretch of the sorted rows.
-
-    Which values are chosen depends on neither the rows' order nor the columns' units.
-    """
-    edges = np.arange(min(count, len(X)) + 1) * len(X) // min(count, len(X))
-    ranks = random.randint(edges[:-1], edges[1:])
-    # Column by column, sort only the groups of tied rows that hold a wanted rank.
-    order, groups = np.arange(len(X)), np.array([[0, len(X)]])
-    for column in X.T:
-        tied = []
-        for start, stop in groups:
-            values = column[order[start:stop]]
-            if (values == values[0]).all():
-                tied.append(np.array([[start, stop]]))
-                continue
-            by_value = values.argsort()
-            order[start:stop], values = order[start:stop][by_value], values[by_value]
-            wanted = values[ranks[slice(*ranks.searchsorted([start, stop]))] - start]
-            ends = [values.searchsorted(np.unique(wanted), side) for side in ("left", "right")]
-            tied.append(start + np.transpose(ends))
-        groups = np.concatenate(tied)
-        groups = groups[groups[:, 1] - groups[:, 0] > 1]
-        if not len(groups):
-            break
-    return order[ranks]
-
-
 def _measure(
     rows: np.ndarray,
     references: np.ndarray,
@@ -152,10 +127,10 @@ def _measure(
     workers: Workers,
 ) -> np.ndarray:
     """The three lines of `reference_distances`."""
-    blocks, sums = to_blocks(references), references.cumsum(axis=1)[:, -1].copy()
+    blocks = manhattan_blocks(references)
     line = pad_points(spacings[:, None]).reshape(1, -1)
     parts = workers.over_ranges(
-        lambda a, b: reference_distances(rows[a:b], blocks, sums, line, near, wide),
+        lambda a, b: reference_distances(rows[a:b], blocks, len(references), line, near, wide),
         len(rows),
         max(16, _STEPS_PER_TASK // (len(references) * (rows.shape[1] + 32))),
         "Scoring",

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastoutlier import AutoDetector, knn_graph
-from fastoutlier.detectors.auto import sample_by_value
+from fastoutlier.neighbors.sampling import sample_by_value
 from tests import naive_auto
 
 small_tables = arrays(
@@ -28,13 +28,13 @@ def mixed_table(rows, seed=0):
     return X
 
 
-@pytest.mark.parametrize("rows", [300, 1500])
-def test_matches_the_definition(rows):
+@pytest.mark.parametrize(("rows", "count"), [(300, 300), (1500, 1024), (100_001, 512)])
+def test_matches_the_definition(rows, count):
     X, new = mixed_table(rows), mixed_table(40, seed=1) * 1.5
-    references = X[sample_by_value(X, 1024, np.random.RandomState(0))]
-    expected = naive_auto.auto_scores(X, np.vstack([X[::5], new]), references)
+    references = X[sample_by_value(X, count, np.random.RandomState(0))]
+    expected = naive_auto.auto_scores(X, np.vstack([X[:: rows // 100], new]), references)
     detector = AutoDetector().fit(X)
-    assert_allclose(detector.outlier_scores_[::5], expected[:-40], rtol=1e-9)
+    assert_allclose(detector.outlier_scores_[:: rows // 100], expected[:-40], rtol=1e-9)
     assert_allclose(-detector.score_samples(new), expected[-40:], rtol=1e-9)
 
 
@@ -49,16 +49,6 @@ def test_matches_the_definition_among_ties_and_copies(X):
     assume(np.ptp(X, axis=0).all())
     expected = naive_auto.auto_scores(X.astype(float), X.astype(float))
     assert_allclose(scores_of(X), expected, rtol=1e-7, atol=1e-12)
-
-
-@given(small_tables, st.integers(1, 50))
-def test_samples_one_row_from_each_stretch_of_the_sorted_rows(X, count):
-    n, count = len(X), min(count, len(X))
-    ordered = sorted(X.tolist())
-    chosen = sample_by_value(X, count, np.random.RandomState(0))
-    assert len(set(chosen)) == count
-    for i, row in enumerate(X[chosen].tolist()):
-        assert row in ordered[i * n // count : (i + 1) * n // count]
 
 
 def test_ignores_row_order_threads_and_batches_to_the_bit():
@@ -78,7 +68,7 @@ def test_ignores_each_columns_unit_and_origin():
 def test_the_seed_matters_only_where_rows_are_sampled():
     X = mixed_table(3000)
     assert not np.allclose(scores_of(X), scores_of(X, random_state=1))
-    assert_array_equal(scores_of(X[:1000]), scores_of(X[:1000], random_state=None))
+    assert_array_equal(scores_of(X[:1024]), scores_of(X[:1024], random_state=None))
 
 
 def test_a_constant_column_counts_only_when_a_new_row_leaves_it():
