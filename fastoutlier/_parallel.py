@@ -84,7 +84,7 @@ class Workers(NamedTuple):
             finally:
                 waiting.clear()  # a failure stops the others
 
-        pool = ThreadPoolExecutor(others)
+        pool = ThreadPoolExecutor(others, thread_name_prefix="fastoutlier")
         try:
             helpers = [pool.submit(drain) for _ in range(others)]
             drain()

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from numbers import Integral
 from typing import Any
 
+import narwhals
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array
@@ -41,7 +42,7 @@ def check_rows(X: Any, min_rows: int = 1) -> np.ndarray:
     if plain and X.shape[1] and len(X) >= min_rows:
         rows = X
     else:
-        _refuse_times(X)
+        _refuse_non_numbers(X)
         rows = check_array(
             X,
             dtype=[np.float64, np.float32],
@@ -65,13 +66,16 @@ def check_rows(X: Any, min_rows: int = 1) -> np.ndarray:
     return rows
 
 
-def _refuse_times(X: Any) -> None:
-    """NumPy would turn them into numbers of an arbitrary unit, and a missing one into -9e18."""
-    dtypes = getattr(X, "dtypes", None) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
-    for column, dtype in enumerate(() if dtypes is None else dtypes):
-        if getattr(dtype, "kind", "") in ("m", "M"):
+def _refuse_non_numbers(X: Any) -> None:
+    """NumPy would turn dates into numbers of an arbitrary unit, and a missing one into -9e18."""
+    if getattr(getattr(X, "dtype", None), "kind", "") in ("m", "M"):
+        raise ValueError("X holds dates or durations. Turn them into numbers first.")
+    frame = narwhals.from_native(X, eager_only=True, pass_through=True)
+    for name, dtype in frame.schema.items() if isinstance(frame, narwhals.DataFrame) else ():
+        if dtype.is_temporal() or dtype == narwhals.String:
             raise ValueError(
-                f"Column {column} of X holds dates or durations. Drop it, or turn it into numbers."
+                f"Column {name!r} of X holds {'dates or times' if dtype.is_temporal() else 'text'}. "
+                "Drop it, or turn it into numbers."
             )
 
 

@@ -1,0 +1,127 @@
+"""Threads, forks, Ctrl-C, the JIT cache and other processors."""
+
+import multiprocessing
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastoutlier
+from fastoutlier import FINFLO, LOF
+from fastoutlier._parallel import Workers
+
+ROOT = Path(__file__).parents[1]
+X = np.random.default_rng(0).normal(size=(8000, 12))
+
+
+def python(code, cwd=ROOT, **environment):
+    result = subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def scores(_=None):
+    return FINFLO(n_jobs=3).fit(X).outlier_scores_
+
+
+def test_concurrent_callers():
+    model = FINFLO(n_jobs=3).fit(X)
+    with ThreadPoolExecutor(4) as pool:
+        fits, batches = pool.map(scores, range(4)), pool.map(model.score_samples, [X + 0.1] * 4)
+    for fit, batch in zip(fits, batches, strict=True):
+        assert_array_equal(fit, model.outlier_scores_)
+        assert_array_equal(batch, model.score_samples(X + 0.1))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child():
+    expected = scores()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_array_equal(pool.apply_async(scores).get(120), expected)
+
+
+def test_an_interrupt_abandons_the_waiting_tasks():
+    done, interrupted = [], threading.Event()
+
+    def work(task):
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        interrupted.wait()
+        done.append(task)
+
+    with pytest.raises(KeyboardInterrupt):
+        Workers(3).map(work, range(1000))
+    interrupted.set()
+    for thread in threading.enumerate():
+        if thread.name.startswith("fastoutlier"):
+            thread.join()
+    assert len(done) <= 2
+
+
+def test_progress_is_shown_only_on_request(capsys):
+    LOF().fit(X)
+    assert capsys.readouterr().err == ""
+    LOF(progress=True).fit(X)
+    assert "100%" in capsys.readouterr().err
+
+
+def test_importing_compiles_nothing():
+    code = """
+from numba.core import event
+with event.install_recorder("numba:compile") as recorder:
+    from fastoutlier import *
+print(len(recorder.buffer))"""
+    assert python(code) == "0"
+
+
+@pytest.fixture
+def package_copy(tmp_path):
+    source = Path(fastoutlier.__file__).parent
+    shutil.copytree(source, tmp_path / "fastoutlier", ignore=shutil.ignore_patterns("__pycache__"))
+    return tmp_path
+
+
+SHORTEN = """
+import numpy as np
+from fastoutlier._kernels.lists import Lists, shortened_stops
+lists = Lists(np.array([0]), np.array([3]), np.arange(3, dtype="i4"), np.array([1, 1.5, 9]))
+print(shortened_stops(lists, 1)[0], sum(shortened_stops.stats.cache_hits.values()))"""
+
+
+def test_editing_an_imported_kernel_file_renews_the_cache(package_copy):
+    assert [python(SHORTEN, package_copy) for _ in range(2)] == ["1 0", "1 1"]
+    imported = package_copy / "fastoutlier" / "_kernels" / "distance.py"
+    imported.write_text(imported.read_text().replace("TIE = 1 + 1e-9", "TIE = 2.0"))
+    assert python(SHORTEN, package_copy) == "2 0"
+
+
+def test_no_writable_cache_folder(package_copy):
+    blocker = package_copy / "fastoutlier" / "_kernels" / "__pycache__"
+    blocker.touch()  # a file where the folder would go stops even root
+    homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocker))
+    assert [python(SHORTEN, package_copy, **homes) for _ in range(2)] == ["1 0", "1 0"]
+
+
+@pytest.mark.parametrize(("cpu", "features"), [("generic", ""), ("haswell", "+avx2,+fma,+bmi2")])
+def test_other_processors(cpu, features, tmp_path):
+    from fastoutlier._kernels.simd import target_has
+
+    if features and not (target_has("avx512bw") and platform.machine() in ("x86_64", "AMD64")):
+        pytest.skip("this processor either is an AVX2 target already, or cannot run one")
+    code = "from tests.awkward import check\nfor seed in range(60): check(seed)\nprint('same')"
+    settings = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
+    assert python(code, NUMBA_CACHE_DIR=str(tmp_path), **settings) == "same"
