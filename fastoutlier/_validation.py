@@ -73,10 +73,8 @@ def _refuse_non_numbers(X: Any) -> None:
     frame = narwhals.from_native(X, eager_only=True, pass_through=True)
     for name, dtype in frame.schema.items() if isinstance(frame, narwhals.DataFrame) else ():
         if dtype.is_temporal() or dtype == narwhals.String:
-            raise ValueError(
-                f"Column {name!r} of X holds {'dates or times' if dtype.is_temporal() else 'text'}. "
-                "Drop it, or turn it into numbers."
-            )
+            kind = "dates or times" if dtype.is_temporal() else "text"
+            raise ValueError(f"Column {name!r} of X holds {kind}. Drop it, or make it numeric.")
 
 
 def largest_magnitude(X: np.ndarray) -> float:

@@ -84,7 +84,7 @@ def best_time(name, X, k, metric, budget, started):
 
 
 def time_apart(name, X, k, metric, budget, limit):
-    """`best_time` in a new process; infinity if it is still running `limit` seconds after warming up."""
+    """`best_time` in a new process; infinity if it runs `limit` seconds past its warm-up."""
     context = multiprocessing.get_context("spawn")
     with context.Manager() as manager, context.Pool(1) as pool:
         started = manager.Event()

@@ -68,10 +68,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the folder that holds kdd/")
     X, attack = read_kdd(parser.parse_args().data)
-    names = " / ".join(detector.__name__ for detector in DETECTORS)
-    print(
-        f"| Rows | k | Precision, {names} | scikit-learn LOF | Pruned | Fit, ms | On a shared graph, ms |"
-    )
+    print("Triples are LOF / INFLO / FINFLO.\n")
+    print("| Rows | k | Precision | scikit-learn LOF | Pruned | Fit, ms | On a shared graph, ms |")
     print("|---" * 7 + "|")
     for size in (500, 1000, 2000):
         rng = np.random.default_rng(size)
@@ -81,16 +79,14 @@ def main():
             ours, whole, shared = (
                 " / ".join(f"{value:.2f}" for value in means[i : i + 3]) for i in (0, 5, 8)
             )
-            print(
-                f"| {size:,} | {k} | {ours} | {means[3]:.2f} | {means[4]:.0%} | {whole} | {shared} |"
-            )
+            cells = f"{size:,}", k, ours, f"{means[3]:.2f}", f"{means[4]:.0%}", whole, shared
+            print("|", " | ".join(map(str, cells)), "|")
 
     X, detector = standardised(X), FINFLO()
     seconds = milliseconds(detector, X) / 1e3
-    print(
-        f"\nFINFLO on all {len(X):,} rows ({len(np.unique(X, axis=0)):,} distinct): {seconds:.2f} s, "
-        f"{detector.pruned_.mean():.0%} pruned, {(detector.labels_ == -1).sum():,} flagged"
-    )
+    distinct, flagged = len(np.unique(X, axis=0)), (detector.labels_ == -1).sum()
+    print(f"\nFINFLO on all {len(X):,} rows ({distinct:,} distinct): {seconds:.2f} s")
+    print(f"{detector.pruned_.mean():.0%} pruned, {flagged:,} flagged")
 
 
 if __name__ == "__main__":

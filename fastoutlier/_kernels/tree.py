@@ -83,8 +83,9 @@ def _select(keys: np.ndarray, order: np.ndarray, start: int, stop: int, target: 
         pivot = keys[min(target, stop - 1)]
         middle = _partition(keys, order, start, stop, pivot)
         if middle == start:
-            middle = _partition(keys, order, start, stop, np.nextafter(pivot, np.inf))
-            if middle >= target:
+            pivot = np.nextafter(pivot, np.inf)
+            middle = _partition(keys, order, start, stop, pivot)
+            if middle > target:
                 return pivot
         if middle == target:
             return pivot

@@ -10,8 +10,8 @@ import numpy as np
 from fastoutlier._kernels.distance import TIE
 
 RATIO_THRESHOLD = 1.5
-_FENCE_WIDTH = 2.0
-_RARE = 0.02
+_INNER_WIDTH, _OUTER_WIDTH = 1.5, 3.0
+_RARE = 0.015
 
 
 def check_threshold_settings(threshold: Any, contamination: Any) -> None:
@@ -46,7 +46,10 @@ def quantile_threshold(scores: np.ndarray, contamination: float) -> float:
 
 
 def robust_fence(scores: np.ndarray) -> float:
-    """Tukey's fence on the logarithms of the scores, which are skewed to the right.
+    """A threshold between Tukey's two fences on the logarithms of the scores.
+
+    Every row past the outer fence is flagged, and none short of the inner. Tails differ too much
+    with the dimension for one width, so between the two only rare scores are.
 
     Zero scores, as copies get, say nothing of the spread and are left out. Where nearly all are
     zero, the rest are the outliers.
@@ -54,7 +57,8 @@ def robust_fence(scores: np.ndarray) -> float:
     positive = scores[scores > 0]
     if len(positive) <= _RARE * len(scores):
         return 0.0
-    low, high = map(float, np.quantile(positive, [0.25, 0.75]))
+    low, high, rare = np.quantile(positive, [0.25, 0.75, 1 - _RARE]).tolist()
     if high <= low * TIE:
         return 2 * high * TIE  # half the scores tie, as on a lattice
-    return min(high * min(high / low, 1e100) ** _FENCE_WIDTH, float(np.finfo(float).max))
+    inner, outer = (high * min(high / low, 1e50) ** width for width in (_INNER_WIDTH, _OUTER_WIDTH))
+    return min(max(rare * TIE, inner), outer, float(np.finfo(float).max))

@@ -60,7 +60,7 @@ class ExactIndex:
             require_memory(
                 n * entries * entry_bytes,
                 f"A graph of {n:,} points with {rank - own:,} neighbours each",
-                "Lower n_neighbors, or fit on a sample and score the other rows with score_samples.",
+                "Lower n_neighbors, or fit on a sample and score the rest with score_samples.",
             )
 
         if rank > _LONGEST_SHORTLIST:

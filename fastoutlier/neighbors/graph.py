@@ -118,16 +118,18 @@ class NeighborGraph:
         others[others.all(axis=1), -1] = False  # a late copy isn't among its point's first rows
         return distances[others].reshape(n, k), rows[others].reshape(n, k)
 
-    def to_sparse(self, ties: bool = False) -> csr_matrix:
+    def to_sparse(self, *, ties: bool = False, include_self: bool = False) -> csr_matrix:
         """Distances from each row to its neighbours, with a stored zero for a copy.
 
-        By default each row has the k entries of `kneighbors()`, nearest first, which suits
-        scikit-learn's `metric="precomputed"`. With `ties`, it has its whole neighbourhood.
+        Each row has the k entries of `kneighbors()`, nearest first, or with `ties` its whole
+        neighbourhood. scikit-learn's `metric="precomputed"` needs `include_self`.
         """
         point_of_row, weights = self.training.point_of_row, self.training.weights
         n = len(point_of_row)
         if not ties:
             distances, rows = self.kneighbors()
+            if include_self:
+                distances, rows = np.c_[np.zeros(n), distances], np.c_[np.arange(n), rows]
             starts = np.arange(n + 1) * rows.shape[1]
             return csr_matrix((distances.ravel(), rows.ravel(), starts), shape=(n, n))
         entries = float(listed_rows(self._lists, weights) @ weights.astype(float))
@@ -136,8 +138,9 @@ class NeighborGraph:
         # Entry numbers stand in for distances, since indexing would drop a zero.
         numbers = np.arange(1, len(lists.points) + 1), lists.points, np.append(0, lists.stops)
         by_row = csr_matrix(numbers, shape=(len(weights),) * 2)[point_of_row][:, point_of_row]
-        by_row.setdiag(0)
-        by_row.eliminate_zeros()
+        if not include_self:
+            by_row.setdiag(0)
+            by_row.eliminate_zeros()
         return csr_matrix(
             (lists.distances[by_row.data - 1], by_row.indices, by_row.indptr), shape=(n, n)
         )

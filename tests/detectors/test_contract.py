@@ -161,7 +161,13 @@ def test_the_fence_spares_clean_data_and_catches_a_far_row(columns, settings):
     X[0] = 6
     labels = KNN(**settings).fit_predict(X)
     assert labels[0] == -1
-    assert np.mean(labels == -1) <= 0.022
+    assert np.mean(labels == -1) <= 0.02
+
+
+def test_the_fence_holds_when_a_tenth_of_the_rows_are_outliers():
+    X = np.random.default_rng(3).normal(size=(2000, 10))
+    X[:200] *= 30
+    assert_array_equal(np.flatnonzero(KNN().fit_predict(X) == -1), np.arange(200))
 
 
 def test_the_fence_on_tied_scores():

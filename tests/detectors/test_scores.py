@@ -39,7 +39,7 @@ def test_lof_is_scikit_learns_without_ties(metric):
 
 
 def read_elki(folder, name):
-    table = np.loadtxt(folder / "elki" / f"outlier-{name}.ascii", dtype=str)
+    table = np.genfromtxt(folder / "elki" / f"outlier-{name}.ascii", dtype=str)
     return table[:, :-1].astype(float), table[:, -1] == "Noise"
 
 

@@ -31,9 +31,17 @@ def test_sparse_export_with_ties_is_the_neighbourhoods(lattice):
     assert_array_equal(matrix.data, model.D[matrix.row, matrix.col])
 
 
+def test_sparse_export_is_kneighbors(lattice):
+    matrix, expected = knn_graph(lattice, 4).to_sparse(), naive.Model(lattice, 4).kneighbors()
+    assert_array_equal(matrix.data.reshape(-1, 4), expected[0])
+    assert_array_equal(matrix.indices.reshape(-1, 4), expected[1])
+
+
 def test_sparse_export_feeds_scikit_learn():
     X = np.random.default_rng(1).normal(size=(300, 4))
-    theirs = LocalOutlierFactor(10, metric="precomputed").fit(knn_graph(X, 11).to_sparse())
+    theirs = LocalOutlierFactor(10, metric="precomputed").fit(
+        knn_graph(X, 10).to_sparse(include_self=True)
+    )
     assert_allclose(-theirs.negative_outlier_factor_, LOF(10).fit(X).outlier_scores_, rtol=1e-7)
 
 
