@@ -5,6 +5,7 @@ import numpy as np
 from fastoutlier._kernels.jit import helper, kernel
 
 _BLOCK = 64
+_STREAMS = 4
 
 
 @helper
@@ -25,29 +26,47 @@ def _all_within(stamps: np.ndarray, first: int, start: int, width: int) -> bool:
     return signs >= 0
 
 
+@helper
+def _count_block(stamps: np.ndarray, first: int, origin: int, tick: int, table: np.ndarray) -> int:
+    span, inverse = np.uint64(len(table) * tick), 1.0 / tick
+    stop = min(first + _BLOCK, len(stamps))
+    elapsed = stamps[first] - origin
+    # In ordered input, most blocks belong to one tick.
+    if stop - first == _BLOCK and np.uint64(elapsed) < span:
+        cell = _tick_of(elapsed, tick, inverse)
+        start = origin + cell * tick
+        ends_alike = np.uint64(stamps[stop - 1] - start) < np.uint64(tick)
+        if ends_alike and _all_within(stamps, first, start, tick):
+            table[cell] += _BLOCK
+            return 0
+    outside = 0
+    for i in range(first, stop):
+        elapsed = stamps[np.uint64(i)] - origin
+        if np.uint64(elapsed) < span:
+            table[np.uint64(_tick_of(elapsed, tick, inverse))] += 1
+        else:
+            outside += 1
+    return outside
+
+
+@helper
+def _begins_in_order(stamps: np.ndarray) -> bool:
+    descents = 0
+    for i in range(1, min(_BLOCK, len(stamps))):
+        descents += stamps[i] < stamps[i - 1]
+    return descents == 0
+
+
 @kernel
 def count_ticks(stamps: np.ndarray, origin: int, tick: int, table: np.ndarray) -> int:
     """Add each stamp to `table[(stamp - origin) // tick]`; return how many fell outside it."""
-    span = np.uint64(len(table) * tick)
-    inverse = 1.0 / tick
     outside = 0
-    for first in range(0, len(stamps), _BLOCK):
-        stop = min(first + _BLOCK, len(stamps))
-        elapsed = stamps[first] - origin
-        # In time-ordered input, most blocks belong to one tick.
-        if stop - first == _BLOCK and np.uint64(elapsed) < span:
-            cell = _tick_of(elapsed, tick, inverse)
-            start = origin + cell * tick
-            ends_alike = np.uint64(stamps[stop - 1] - start) < np.uint64(tick)
-            if ends_alike and _all_within(stamps, first, start, tick):
-                table[cell] += _BLOCK
-                continue
-        for i in range(first, stop):
-            elapsed = stamps[np.uint64(i)] - origin
-            if np.uint64(elapsed) < span:
-                table[np.uint64(_tick_of(elapsed, tick, inverse))] += 1
-            else:
-                outside += 1
+    # Ordered input is bound by memory, which delivers several distant streams faster than one.
+    n_streams = _STREAMS if _begins_in_order(stamps) else 1
+    stream = (len(stamps) // (n_streams * _BLOCK) + 1) * _BLOCK
+    for offset in range(0, stream, _BLOCK):
+        for first in range(offset, len(stamps), stream):
+            outside += _count_block(stamps, first, origin, tick, table)
     return outside
 
 

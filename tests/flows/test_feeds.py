@@ -275,3 +275,15 @@ def test_no_rows_give_an_empty_frame():
     for result in (quick().detect([]), quick().update([], [], []), quick().flush()):
         assert result.empty
         assert list(result.columns) == columns
+
+
+@given(st.integers(1, 700), st.sampled_from([1, 300, 10**5]), st.integers(0, 3))
+def test_vehicles_at_the_edges_of_steps_are_counted_in_the_right_one(size, n_steps, n_swaps):
+    rng = np.random.default_rng(size)
+    width = 300 * 10**9
+    steps = rng.integers(n_steps + 1, size=size) % 8000
+    stamps = np.sort((steps + 5_000_000) * width + rng.choice([0, width - 1], size))
+    for pair in rng.integers(size, size=(n_swaps, 2)):
+        stamps[pair] = stamps[pair[::-1]]
+    result = FlowDetector("5min", "5min").detect(stamps.view("M8[ns]"))
+    assert_array_equal(result["observed"], np.bincount(steps - steps.min()))
