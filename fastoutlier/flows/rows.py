@@ -138,7 +138,9 @@ def count_vehicles(
         part = locations[start:stop]
         return table, count_located_ticks(values[start:stop], part, origin, width, table)
 
-    share = min(max(-(-len(values) // workers.threads), _ROWS_PER_THREAD), (1 << 32) - 1)
+    # Each thread gets enough rows to outweigh its table, and too few to overflow a cell.
+    share = max(-(-len(values) // workers.threads), _ROWS_PER_THREAD, n_ticks * n_locations)
+    share = min(share, (1 << 32) - 1)
     tables, n_outside = zip(*workers.over_ranges(count, len(values), share), strict=True)
     rows = Rows.of_vehicles(*occupied_cells(np.stack(tables), first_tick, tick))
     if not any(n_outside):
