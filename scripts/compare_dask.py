@@ -12,6 +12,7 @@ import multiprocessing
 import os
 import tempfile
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -93,15 +94,17 @@ def report_time(options):
 
 
 def report_traffic(options):
+    warnings.filterwarnings("ignore", "Sending large graph")
     rows = options.rows or 200_000
     print("| Columns | Data | Rows sent | Copies per row |\n" + "|---" * 4 + "|")
     with local_cluster(options.workers):
         for columns in options.columns:
             for make in (gaussian, mixture):
                 X = da.from_array(make(rows, columns), chunks=(rows // 8, -1))
-                traffic = outlier_scores(
+                scores, traffic = outlier_scores(
                     fastoutlier.KNN(20), X, partition_rows=rows // 8, return_traffic=True
-                )[1]
+                )
+                scores.compute()
                 print(
                     f"| {columns} | {make.__name__} | {traffic.share_sent:.0%} "
                     f"| {traffic.copies_per_row:.2f} |",

@@ -2,6 +2,7 @@ import logging
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
 from fastoutlier._kernels.cells import cells_of, reached_cells  # noqa: E402
-from fastoutlier.distributed import exchange, outlier_scores, score_samples  # noqa: E402
+from fastoutlier.distributed import _count_blocks, exchange, outlier_scores, score_samples  # noqa: E402
 from fastoutlier.distributed.cells import cut_space  # noqa: E402
 from fastoutlier.neighbors.metrics import METRICS, to_metric_space  # noqa: E402
 
@@ -110,6 +111,15 @@ def test_few_distinct_points(client, name, rows):
     with pytest.warns(UserWarning, match="n_neighbors=70"):
         scores = outlier_scores(DETECTORS[name](70), da.from_array(X, chunks=7))
     assert_allclose(scores.compute(), naive.Model(X, 70).scores(name))
+
+
+@pytest.mark.parametrize(
+    ("rows", "threads", "partitions"),
+    [(50, 2, 1), (10**4, 2, 4), (10**6, 500, 22), (10**7, 4, 16), (10**10, 500, 1000)],
+)
+def test_partitions_suit_the_data_and_the_cluster(rows, threads, partitions):
+    cluster = SimpleNamespace(nthreads=lambda: {"worker": threads})
+    assert _count_blocks(da.ones((rows, 3), chunks=-1), 20, None, cluster) == partitions
 
 
 def test_chunks_of_unknown_size(client, X):

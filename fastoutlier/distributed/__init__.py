@@ -25,7 +25,9 @@ __all__ = ["Traffic", "outlier_scores", "score_samples"]
 # Coordinates and neighbours in one partition, which then needs some hundreds of megabytes.
 _PARTITION_VALUES = 2**24
 _PARTITIONS_PER_THREAD = 2
-# Every block sends a piece to every partition, so the tasks grow with the square of this.
+# Every block sends a piece to every partition, so tasks grow with the square of their number.
+# Past a few partitions, more are made only while a piece keeps this many rows.
+_FEW_PARTITIONS, _PIECE_ROWS = 4, 2000
 MAX_PARTITIONS = 1000
 
 
@@ -119,8 +121,10 @@ def _count_blocks(X: da.Array, k: int, partition_rows: int | None, client: Clien
     """As many blocks as partitions are wanted."""
     if partition_rows is None:
         threads = max(sum(client.nthreads().values()), 1)
-        count = math.ceil(len(X) * (X.shape[1] + k) / _PARTITION_VALUES / threads)
-        count = min(max(count, _PARTITIONS_PER_THREAD) * threads, MAX_PARTITIONS)
+        for_memory = math.ceil(len(X) * (X.shape[1] + k) / _PARTITION_VALUES)
+        for_balance = threads * max(math.ceil(for_memory / threads), _PARTITIONS_PER_THREAD)
+        worth_a_task = max(math.isqrt(len(X) // _PIECE_ROWS), _FEW_PARTITIONS)
+        count = min(max(for_memory, min(for_balance, worth_a_task)), MAX_PARTITIONS)
     else:
         count = math.ceil(len(X) / check_count("partition_rows", partition_rows))
     count = min(count, max(len(X) // (2 * k + 2), 1))
