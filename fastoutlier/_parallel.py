@@ -1,9 +1,10 @@
 """Runs serial kernels in chunks on Python threads.
 
 Numba's own threading layers either kill a forked child or abort under concurrent callers, and
-they hold Ctrl-C back. A pool that lives for one call has none of these faults.
+they hold Ctrl-C back. A plain pool has none of these faults.
 """
 
+import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,16 @@ Result = TypeVar("Result")
 
 # Counting them reads several files, which takes longer than scoring a row.
 _cores = cache(joblib.cpu_count)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    """Threads start as they are needed, and stay: starting one takes as long as a small step."""
+    return ThreadPoolExecutor(max(256, _cores()), thread_name_prefix="fastoutlier")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits no threads
 
 
 class Workers(NamedTuple):
@@ -84,15 +95,14 @@ class Workers(NamedTuple):
             finally:
                 waiting.clear()  # a failure stops the others
 
-        pool = ThreadPoolExecutor(others, thread_name_prefix="fastoutlier")
+        helpers = [_pool().submit(drain) for _ in range(others)]
         try:
-            helpers = [pool.submit(drain) for _ in range(others)]
             drain()
             for helper in helpers:
-                helper.result()
+                if not helper.cancel():
+                    helper.result()
         finally:
             waiting.clear()
-            pool.shutdown(wait=False)
         return [results[position] for position in range(len(tasks))]
 
 

@@ -141,16 +141,16 @@ def python(code, **environment):
 
 
 def scale(folder):
-    """Time and the whole process's peak memory, from a million rows to ten million."""
+    """Time and the whole process's peak memory (on Linux), from a million rows to ten million."""
     header("Mixture x 3", "seconds", "peak GB")
     for rows in (10**6, 10**7):
         seconds, kilobytes = python(
-            "import resource, timeit, workloads, fastoutlier\n"
+            "import timeit, workloads, fastoutlier\n"
             f"X = workloads.mixture({rows}, 3)\n"
             "print(min(timeit.repeat(lambda: fastoutlier.LOF().fit(X), number=1, repeat=3)))\n"
-            "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+            "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
         ).split()
-        row(f"{rows:,}", f"{float(seconds):.3g}", f"{int(kilobytes) / 1e6:.2f}")
+        row(f"{rows:,}", f"{float(seconds):.3g}", f"{int(kilobytes) * 1024 / 1e9:.2f}")
 
 
 def start_up(folder):

@@ -54,7 +54,7 @@ def test_a_forked_child():
         assert_array_equal(pool.apply_async(scores).get(120), expected)
 
 
-def test_an_interrupt_abandons_the_waiting_tasks():
+def test_an_interrupt_abandons_the_waiting_tasks(monkeypatch):
     done, interrupted = [], threading.Event()
 
     def work(task):
@@ -63,12 +63,11 @@ def test_an_interrupt_abandons_the_waiting_tasks():
         interrupted.wait()
         done.append(task)
 
-    with pytest.raises(KeyboardInterrupt):
-        Workers(3).map(work, range(1000))
-    interrupted.set()
-    for thread in threading.enumerate():
-        if thread.name.startswith("fastoutlier"):
-            thread.join()
+    with ThreadPoolExecutor(2) as pool:
+        monkeypatch.setattr("fastoutlier._parallel._pool", lambda: pool)
+        with pytest.raises(KeyboardInterrupt):
+            Workers(3).map(work, range(1000))
+        interrupted.set()
     assert len(done) <= 2
 
 

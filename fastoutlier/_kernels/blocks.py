@@ -22,7 +22,7 @@ class Precision(NamedTuple):
     metric: int
     scale: float
     relative: float  # the error in proportion to the length
-    per_norm: float  # the error in proportion to the query's norm
+    per_query: float  # in proportion to a query's norm, or to how far a grid moved it
     absolute: float
 
 
@@ -37,9 +37,9 @@ class Blocks(NamedTuple):
 
 
 @helper
-def error_length(precision: Precision, norm: float) -> float:
+def error_length(precision: Precision, of_query: float) -> float:
     """The part of a stored length's error that doesn't shrink with the length."""
-    return precision.per_norm * norm + precision.absolute
+    return precision.per_query * of_query + precision.absolute
 
 
 @helper

@@ -18,7 +18,7 @@ from numba.extending import intrinsic
 
 from fastoutlier._kernels.bits import lowest_bit
 from fastoutlier._kernels.divergence import Distributions, Nearest, divergence, keep_if_nearer
-from fastoutlier._kernels.grid import _add_products
+from fastoutlier._kernels.grid import add_products
 from fastoutlier._kernels.jit import helper, kernel
 from fastoutlier._kernels.simd import INT64, Array, accumulate, any_less, broadcast, call, lowering
 from fastoutlier._kernels.tile import LANES, ROWS, below, tile_totals
@@ -117,7 +117,7 @@ def _filter_block(
         def step(tile: Any, carried: list[Any]) -> list[Any]:
             (hits,) = carried
             rows = [builder.add(builder.mul(tile, INT64(ROWS)), INT64(r)) for r in range(ROWS)]
-            totals = tile_totals(builder, _add_products, pairs, rows, packed.blocks, block)
+            totals = tile_totals(builder, add_products, pairs, rows, packed.blocks, block)
             for row, total in zip(rows, totals, strict=True):
                 scale, error = (broadcast(builder, limits.load([row, i]), LANES) for i in (0, 1))
                 most = call(builder, "fmuladd", builder.sitofp(total, scale.type), scale, error)

@@ -3,13 +3,19 @@
 Integer tiles do twice the work of float32 ones per instruction and round nothing, so a stored
 length is off by no more than the two points moved when they were rounded. Points outside the
 grid's range are pulled in, which shortens lengths only.
+
+Euclidean values are half the squared length, |q|^2 / 2 + |p|^2 / 2 - q.p, rounded down. A tile
+starts from the point's term and adds products with the negated query; the query's term is left out
+until a row has a hit.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from fastoutlier._kernels.distance import CHEBYSHEV, MANHATTAN, add_to_norm, finish_norm, is_squared
@@ -27,13 +33,16 @@ from fastoutlier._kernels.simd import (
 )
 from fastoutlier._kernels.tile import LANES, ROWS, Combine, tile_totals
 
+# Above every value, yet low enough that a value less its offset and this does not overflow.
+UNBOUNDED = 1_700_000_000
+
 
 class Grid(NamedTuple):
     """Rows on the integer grid, padded to whole blocks. Each int32 packs two columns."""
 
     rows: np.ndarray  # (rows, pairs)
     blocks: np.ndarray  # (rows / LANES, pairs, LANES)
-    squares: np.ndarray  # squared norms, for the dot-product form; else zeros
+    offsets: np.ndarray  # half the squared norms, for the dot-product form; else zeros
     moved: np.ndarray  # the length by which rounding moved each row
     ids: np.ndarray
 
@@ -42,7 +51,7 @@ def grid_radius(metric: int, columns: int) -> float:
     """The largest norm (Euclidean) or coordinate (others) at which no integer overflows."""
     if not is_squared(metric):
         return min(2**14 - 1, 2**29 // columns)
-    return 23_000 - columns**0.5
+    return 29_000 - columns**0.5
 
 
 @kernel
@@ -58,7 +67,7 @@ def fill_grid(
 ) -> None:
     """Round `X[grid.ids[first:last]]` to the grid."""
     boxed = not is_squared(metric)
-    clip = radius if boxed else 1e100
+    clip, sign = (radius, 1) if boxed else (1e100, -1)
     scaled = np.empty(2 * grid.rows.shape[1])
     scaled[-1] = 0.0
     for row in range(first, last):
@@ -74,9 +83,9 @@ def fill_grid(
             low, high = np.int64(np.rint(a)), np.int64(np.rint(b))
             moved = add_to_norm(metric, add_to_norm(metric, moved, a - low), b - high)
             square += low * low + high * high
-            grid.rows[row, pair] = (high << 16) | (low & 0xFFFF)
-            grid.blocks[row // LANES, pair, row % LANES] = grid.rows[row, pair]
-        grid.squares[row] = 0 if boxed else square
+            grid.rows[row, pair] = ((sign * high) << 16) | ((sign * low) & 0xFFFF)
+            grid.blocks[row // LANES, pair, row % LANES] = (high << 16) | (low & 0xFFFF)
+        grid.offsets[row] = 0 if boxed else square // 2
         grid.moved[row] = finish_norm(metric, moved)
 
 
@@ -98,7 +107,7 @@ def _gaps(builder: Any, query: Any, points: Any) -> Any:
     return maximum(builder, difference, builder.neg(difference))
 
 
-def _add_products(builder: Any, total: Any, query: Any, points: Any) -> Any:
+def add_products(builder: Any, total: Any, query: Any, points: Any) -> Any:
     factors = (_widen(builder, _halves(builder, side)) for side in (query, points))
     return _add_pairs(builder, total, builder.mul(*factors))
 
@@ -112,16 +121,12 @@ def _keep_widest(builder: Any, total: Any, query: Any, points: Any) -> Any:
     return builder.bitcast(widest, total.type)
 
 
-def _squared_distance(builder: Any, products: Any, square: Any, squares: Any) -> Any:
-    return builder.sub(builder.add(square, squares), builder.add(products, products))
-
-
-def _wider_half(builder: Any, widest: Any, square: Any, squares: Any) -> Any:
+def _wider_half(builder: Any, widest: Any) -> Any:
     low = builder.and_(widest, broadcast(builder, INT32(0xFFFF), LANES))
     return maximum(builder, low, builder.lshr(widest, broadcast(builder, INT32(16), LANES)))
 
 
-def _make_strip(combine: Combine, finish: Combine) -> Any:
+def _make_strip(combine: Combine, finish: Callable[[Any, Any], Any] | None = None) -> Any:
     def body(
         builder: Any,
         queries: Any,
@@ -135,22 +140,27 @@ def _make_strip(combine: Combine, finish: Combine) -> Any:
     ) -> Any:
         first = builder.mul(block, INT64(LANES))
 
-        def step(tile: Any, carried: list[Any]) -> list[Any]:
-            (hits,) = carried
-            slots = [builder.add(builder.mul(tile, INT64(ROWS)), INT64(r)) for r in range(ROWS)]
+        with cgutils.for_range(builder, tiles) as tile:
+            slots = [
+                builder.add(builder.mul(tile.index, INT64(ROWS)), INT64(r)) for r in range(ROWS)
+            ]
             rows = [builder.add(top, slot) for slot in slots]
-            totals = tile_totals(builder, combine, queries.rows, rows, points.blocks, block)
-            for slot, row, total in zip(slots, rows, totals, strict=True):
-                square = broadcast(builder, queries.squares.load([row]), LANES)
-                values = finish(builder, total, square, points.squares.load([first], LANES))
-                strip.store([slot, 0], values)
-                bound = broadcast(builder, bounds.load([row]), LANES)
-                bound = maximum(builder, bound, point_bounds.load([first], LANES))
-                hit = any_less(builder, builder.sub(values, bound), INT32(0))
-                hits = builder.or_(hits, builder.shl(hit, slot))
-            return [hits]
+            start = points.offsets.load([first], LANES)
+            totals = tile_totals(builder, combine, queries.rows, rows, points.blocks, block, start)
+            for slot, total in zip(slots, totals, strict=True):
+                strip.store([slot, 0], finish(builder, total) if finish else total)
 
-        return accumulate(builder, tiles, [INT64(0)], step)[0]
+        # A loop of its own: inside the tiles', each test's long chain would hold up the next tile.
+        lane_bounds = point_bounds.load([first], LANES)
+
+        def test(slot: Any, hits: list[Any]) -> list[Any]:
+            row = builder.add(top, slot)
+            bound = maximum(builder, broadcast(builder, bounds.load([row]), LANES), lane_bounds)
+            slack = builder.sub(strip.load([slot, 0], LANES), bound)
+            hit = any_less(builder, slack, builder.neg(queries.offsets.load([row])))
+            return [builder.or_(hits[0], builder.shl(hit, slot))]
+
+        return accumulate(builder, builder.mul(tiles, INT64(ROWS)), [INT64(0)], test)[0]
 
     @intrinsic
     def run_strip(typing: Any, arguments: Any) -> Any:
@@ -159,9 +169,21 @@ def _make_strip(combine: Combine, finish: Combine) -> Any:
     return run_strip
 
 
-_squared_strip = _make_strip(_add_products, _squared_distance)
-_absolute_strip = _make_strip(_add_gaps, lambda builder, total, *squares: total)
+_squared_strip = _make_strip(add_products)
+_absolute_strip = _make_strip(_add_gaps)
 _largest_strip = _make_strip(_keep_widest, _wider_half)
+
+
+@intrinsic
+def add_offset(typing: Any, strip: Any, slot: Any, offset: Any) -> Any:
+    """Complete a row of a strip. Rounding both halves down can leave -1, which becomes 0."""
+
+    def body(builder: Any, strip: Array, slot: Any, offset: Any) -> None:
+        offsets = broadcast(builder, builder.trunc(offset, INT32), LANES)
+        values = builder.add(strip.load([slot, 0], LANES), offsets)
+        strip.store([slot, 0], maximum(builder, values, ir.Constant(values.type, None)))
+
+    return types.void(strip, slot, offset), lowering(body)
 
 
 @helper
@@ -176,7 +198,7 @@ def measure_strip(
     block: int,
     strip: np.ndarray,
 ) -> int:
-    """Fill `strip` with the values of up to 64 rows from `top`, against one block.
+    """Fill `strip` with the values of up to 64 rows from `top`, less their own offsets.
 
     Returns the mask of rows with a lane under either end's bound. Padding may be among them.
     """

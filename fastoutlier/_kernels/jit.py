@@ -6,10 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -30,16 +31,24 @@ class _KernelCache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = _source_digest(function.__module__.rpartition(".")[2])
+        # In the file's name, so that an index of other code is never even unpickled.
+        digest = _source_digest(function.__module__.rpartition(".")[2])
+        name = f"{self._impl.filename_base}-{digest[:16]}"
+        self._cache_file = IndexDataCacheFile(self._cache_path, name, digest)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba would first import its whole compiler, which cached code doesn't need.
         rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+        with suppress(OSError, EOFError, UnpicklingError):
+            loaded = self._load_overload(sig, target_context)
+            # Processes that save at the same moment can take one file name for two signatures.
+            if loaded is not None and loaded.signature.args == tuple(sig):
+                return loaded
+        return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):  # a full disk costs the next process a compilation, no more
+        # A full disk or a damaged index costs the next process a compilation, no more.
+        with suppress(OSError, EOFError, UnpicklingError):
             super().save_overload(sig, data)
 
 

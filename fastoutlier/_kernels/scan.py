@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fastoutlier._kernels.bits import lowest_bit, unsigned
-from fastoutlier._kernels.blocks import Precision
-from fastoutlier._kernels.grid import Grid, measure_strip
+from fastoutlier._kernels.blocks import Precision, error_length
+from fastoutlier._kernels.grid import UNBOUNDED, Grid, add_offset, measure_strip
 from fastoutlier._kernels.jit import kernel
 from fastoutlier._kernels.settle import Job, settle
 from fastoutlier._kernels.shortlist import admission_bound, offer, place
 from fastoutlier._kernels.tile import LANES, below, below_each
 
-UNBOUNDED = 2**31 - 1
 _HEIGHT = 64
 
 
@@ -57,6 +56,7 @@ def scan(
                 slot = lowest_bit(hits)
                 hits &= hits - 1
                 row = unsigned(top + slot)
+                add_offset(strip, slot, queries.offsets[row])
                 mask = below(strip, slot, bounds[row])
                 mask |= below_each(strip, slot, lane_bounds, first // LANES)
                 mask &= real_lanes if slot < height else 0
@@ -79,5 +79,5 @@ def settle_scan(
     job: Job, queries: Grid, tally: Tally, precision: Precision, first: int, last: int
 ) -> None:
     for row in range(first, last):
-        error = precision.absolute + queries.moved[row]
+        error = error_length(precision, queries.moved[row])
         settle(job, queries.ids[row], tally.lists, row, tally.bounds[row], precision, error)

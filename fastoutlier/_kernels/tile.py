@@ -43,12 +43,14 @@ def _add_square(builder: Any, total: Any, query: Any, points: Any) -> Any:
     return call(builder, "fmuladd", difference, difference, total)
 
 
-def _add_product(builder: Any, total: Any, query: Any, points: Any) -> Any:
-    return call(builder, "fmuladd", query, points, total)
-
-
 def tile_totals(
-    builder: Any, combine: Combine, queries: Array, rows: list[Any], blocks: Array, block: Any
+    builder: Any,
+    combine: Combine,
+    queries: Array,
+    rows: list[Any],
+    blocks: Array,
+    block: Any,
+    start: Any = None,
 ) -> list[Any]:
     """One vector for each of `rows`: `combine(builder, total, query, points)` over the columns."""
 
@@ -60,10 +62,10 @@ def tile_totals(
         ]
 
     zero = ir.Constant(ir.VectorType(blocks.element, LANES), None)
-    return accumulate(builder, blocks.shape[1], [zero] * len(rows), step)
+    return accumulate(builder, blocks.shape[1], [start or zero] * len(rows), step)
 
 
-def make_tile(combine: Combine) -> Any:
+def _make_tile(combine: Combine) -> Any:
     def body(
         builder: Any, queries: Array, rows: Array, at: Any, blocks: Array, block: Any, out: Array
     ) -> None:
@@ -101,10 +103,9 @@ def _make_box_test(combine: Combine) -> Any:
     return box_test
 
 
-product_tile = make_tile(_add_product)
-_squared_tile, _squared_box = make_tile(_add_square), _make_box_test(_add_square)
-_absolute_tile, _absolute_box = make_tile(add_absolute), _make_box_test(add_absolute)
-_largest_tile, _largest_box = make_tile(keep_largest), _make_box_test(keep_largest)
+_squared_tile, _squared_box = _make_tile(_add_square), _make_box_test(_add_square)
+_absolute_tile, _absolute_box = _make_tile(add_absolute), _make_box_test(add_absolute)
+_largest_tile, _largest_box = _make_tile(keep_largest), _make_box_test(keep_largest)
 
 
 @helper

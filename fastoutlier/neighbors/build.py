@@ -19,7 +19,7 @@ from fastoutlier._validation import largest_magnitude
 _BUCKETS = 64
 _MOST_BUCKET_ROWS = 8192
 _LEAST_BUCKET_VALUES = 1 << 14
-_ROWS_PER_SAMPLE = 32
+_ROWS_PER_SAMPLE = 64
 
 
 class Collapsed(NamedTuple):
@@ -48,8 +48,8 @@ def spaced(total: int, count: int) -> np.ndarray:
     """Up to `count` sorted positions over `range(total)`, at uneven gaps that follow no period."""
     if count >= total:
         return np.arange(total)
-    strata = np.arange(count)
-    return np.unique(((strata + strata * 0.618034 % 1) * (total / count)).astype(np.int64))
+    edges = np.arange(count + 1) * total // count
+    return edges[:-1] + (np.arange(count) * 0.618034 % 1 * np.diff(edges)).astype(np.int64)
 
 
 def leaves_of(tree: Tree, X: np.ndarray, workers: Workers) -> np.ndarray:

@@ -7,8 +7,8 @@ import numpy as np
 
 from fastoutlier._kernels.blocks import Precision
 from fastoutlier._kernels.distance import CHEBYSHEV, MANHATTAN, is_squared
-from fastoutlier._kernels.grid import Grid, fill_grid, grid_radius
-from fastoutlier._kernels.scan import UNBOUNDED, Tally, scan, settle_scan
+from fastoutlier._kernels.grid import UNBOUNDED, Grid, fill_grid, grid_radius
+from fastoutlier._kernels.scan import Tally, scan, settle_scan
 from fastoutlier._kernels.settle import Job
 from fastoutlier._kernels.shortlist import WIDTH
 from fastoutlier._kernels.tile import LANES, aligned_zeros
@@ -80,7 +80,10 @@ class FlatSearch:
         self.grid = frame.grid(points, order, workers)
         # The last term covers the float64 arithmetic that led to the grid.
         error = float(self.grid.moved.max()) + 1e-3
-        self.precision = Precision(frame.metric, frame.scale, 1e-12, 0.0, error)
+        shrink = 0.5**0.5 if is_squared(frame.metric) else 1.0  # values are half squares
+        self.precision = Precision(
+            frame.metric, frame.scale * shrink, 1e-12, shrink, error * shrink
+        )
         self._no_bounds = np.zeros(len(self.grid.rows), np.int32)
 
     def nearest(self, job: Job, margin: float, workers: Workers) -> None:
