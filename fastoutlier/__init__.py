@@ -23,6 +23,8 @@ _MODULE_OF: dict[str, str] = {
     "NeighborGraph": "neighbors.graph",
     "SlidingWindow": "streaming",
     "knn_graph": "neighbors.graph",
+    "load": "persistence",
+    "save": "persistence",
     "FlowDetector": "flows.detector",
     "FlowWarning": "flows.detector",
     "incidents": "flows.alarms",

@@ -1,6 +1,7 @@
 """How each column becomes features. A model keeps this, so that new files are read alike."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -86,9 +87,9 @@ class Encoding:
 
 
 def category_key(text: str) -> str:
-    """One spelling for `Paris` and `PARIS`, and for `7` and `7.0`."""
+    """One spelling for `Paris`, `PARIS` and `paris.`, and for `7` and `7.0`."""
     whole = _WHOLE_NUMBER.fullmatch(text)
-    return whole[1] if whole else fold(text)
+    return whole[1] if whole else fold(text).removesuffix(".")
 
 
 def read_categories(batch: Batch, column: str) -> tuple[list[str], np.ndarray]:
@@ -99,6 +100,13 @@ def read_categories(batch: Batch, column: str) -> tuple[list[str], np.ndarray]:
     coded = pc.dictionary_encode(text)
     keys = [category_key(value) for value in coded.dictionary.to_pylist()]
     return keys, coded.indices.fill_null(-1).to_numpy()
+
+
+def count_categories(keys: Sequence[str], places: np.ndarray) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for key, count in zip(keys, np.bincount(places[places >= 0]), strict=True):
+        counts[key] += int(count)
+    return counts
 
 
 def _category_codes(batch: Batch, column: CategoryColumn) -> np.ndarray:

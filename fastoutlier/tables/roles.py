@@ -9,9 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastoutlier.tables.batch import Batch, fold, is_numeric
+from fastoutlier.tables.batch import Batch, fold, is_numeric, matches
 from fastoutlier.tables.dates import looks_like_date
-from fastoutlier.tables.encoding import CategoryColumn, Encoding, NumberColumn, read_categories
+from fastoutlier.tables.encoding import (
+    CategoryColumn,
+    Encoding,
+    NumberColumn,
+    count_categories,
+    read_categories,
+)
 from fastoutlier.tables.numbers import looks_numeric, read_numbers, usual_unit, without_missing
 
 FEW_VALUES = 100
@@ -20,7 +26,8 @@ _SAMPLE = 2_000
 _IDENTIFIER_NAME = re.compile(
     r"(.* )?(id|uuid|zip|zipcode|zip code|postcode|postal code|phone)|id .*"
 )
-_DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp)")
+_DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|day|when)")
+_SERIAL_NAME = re.compile(r"(.* )?(no|nr|number|key|code|index)|.*id")
 _TIME_NAME = re.compile(r"(.* )?(time|ts|at|epoch)( .*)?")
 
 
@@ -81,6 +88,8 @@ def _role(
     sample = _sample(batches, name)
     if not len(sample):
         return "empty"
+    if not wanted and matches(sample, r"\d{3,}").all() and matches(sample, r"0\d+").any():
+        return "identifier"  # no quantity is padded with zeros
     unit = usual_unit(sample)
     if looks_numeric(sample, unit).mean() >= 0.5:
         return _numbers(batches, name, unit, choices)
@@ -128,13 +137,15 @@ def _numbers(
 
 def _not_a_quantity(name: str, values: np.ndarray) -> str | None:
     low, high, words = float(values.min()), float(values.max()), _words(name)
-    if _DATE_NAME.fullmatch(words) and 1e4 < low <= high < 2 * low and "to date" not in words:
+    is_rate = re.search(r"\b(per|to) ", words)  # as in "steps per day" or "sales to date"
+    if _DATE_NAME.fullmatch(words) and 25_000 < low <= high < 2 * low and not is_rate:
         return "dates"
     if _TIME_NAME.fullmatch(words) and 5e8 < low <= high < 2 * low:
         return "dates"
-    counts_rows = len(values) > 2 and high - low + 1 == len(values)
-    if counts_rows and np.array_equal(np.sort(values), low + np.arange(len(values))):
-        return "identifier"
+    counts_rows = high - low + 1 == len(values)
+    if len(values) > 2 and (counts_rows or _SERIAL_NAME.fullmatch(words)):
+        all_differ = len(np.unique(values)) == len(values)
+        return "identifier" if all_differ and not (values % 1).any() else None
     return None
 
 
@@ -142,16 +153,15 @@ def _categories(
     batches: Sequence[Batch], name: str, wanted: bool, impute: bool = False
 ) -> CategoryColumn | str:
     limit = MOST_CATEGORIES if wanted else FEW_VALUES
-    too_many = f"text with over {limit:,} values"
     counts: Counter[str] = Counter()
     for batch in batches:
-        if pc.count_distinct(batch.text(name)).as_py() > 10 * limit:
-            return too_many
-        keys, places = read_categories(batch, name)
-        for key, count in zip(keys, np.bincount(places[places >= 0]), strict=True):
-            counts[key] += int(count)
-        if len(counts) > limit:
-            return too_many
+        # Counting first spares folding the case of a million different texts.
+        n_distinct = pc.count_distinct(batch.text(name)).as_py()
+        if n_distinct <= 10 * limit:
+            counts.update(count_categories(*read_categories(batch, name)))
+        if n_distinct > 10 * limit or len(counts) > limit:
+            mostly_differ = n_distinct > len(batch) / 2 and not wanted
+            return "identifier" if mostly_differ else f"text with over {limit:,} values"
     if not counts:
         return "empty"
     if not wanted and counts.total() < sum(map(len, batches)) / 2 and not impute:

@@ -19,6 +19,8 @@ def encoding_of(choices=None, /, **columns):
     [
         ("n", [3, 1, 2, 6, 5, 4], "identifier"),
         ("customerID", [907, 13, 55, 13, 8, 1], "identifier"),
+        ("invoice no", [907, 13, 55, 14, 8, 1], "identifier"),
+        ("plz", ["01067", "80331"] * 3, "identifier"),
         ("code", ["A1", "B7", "C3", "D4", "E9", "F2"], "identifier"),
         ("host", [f"192.168.100.{n}" for n in (101, 102, 103, 104, 105, 7)], "identifier"),
         ("day", ["1/2/2024"] * 3 + ["31 Jan 2024"] * 3, "dates"),
@@ -35,9 +37,11 @@ def test_columns_that_are_left_out(name, cells, reason):
     assert encoding_of(x=X, **{name: cells}).left_out == {name: reason}
 
 
-@pytest.mark.parametrize("name", ["paid", "humid", "response_time", "sales to date"])
+@pytest.mark.parametrize(
+    "name", ["paid", "humid", "response_time", "sales to date", "steps per day"]
+)
 def test_quantities_with_misleading_names_stay(name):
-    assert encoding_of(**{name: [20_000 + x for x in X]}).left_out == {}
+    assert encoding_of(**{name: [30_000 + x for x in X]}).left_out == {}
 
 
 def test_a_mostly_numeric_column_never_becomes_categories():

@@ -1,0 +1,60 @@
+"""Saves and loads models as arrays and JSON. Loading runs no code from the file."""
+
+import os
+from collections.abc import Callable
+from typing import Any, BinaryIO, NamedTuple
+
+from fastoutlier import __version__
+from fastoutlier._atomic import atomic_write
+from fastoutlier.detectors.base import Detector
+from fastoutlier.persistence import detectors, flows, tables, window
+from fastoutlier.persistence.container import ModelFileError, read_tree, write_tree
+from fastoutlier.persistence.record import Record, Tree
+
+__all__ = ["ModelFileError", "load", "save"]
+
+
+class _Format(NamedTuple):
+    model_type: type
+    pack: Callable[[Any], Tree]
+    unpack: Callable[[Record], Any]
+
+
+_FORMATS = {
+    "detector": _Format(Detector, detectors.pack_detector, detectors.unpack_detector),
+    "table": _Format(tables.TableModel, tables.pack_table_model, tables.unpack_table_model),
+    "window": _Format(window.SlidingWindow, window.pack_window, window.unpack_window),
+    "knnfs": _Format(flows.KNNFS, flows.pack_knnfs, flows.unpack_knnfs),
+    "flows": _Format(flows.FlowDetector, flows.pack_flow_detector, flows.unpack_flow_detector),
+}
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted detector, a SlidingWindow, a KNNFS or a FlowDetector to a file.
+
+    The file appears whole or not at all. It holds the training rows, so guard it as you do them.
+    """
+    with atomic_write(os.fspath(path)) as stream:
+        write_model(model, stream)
+
+
+def write_model(model: Any, stream: BinaryIO) -> None:
+    """`save`, to an open binary file."""
+    for content, form in _FORMATS.items():
+        if isinstance(model, form.model_type):
+            tree = {"content": content, "written_by": __version__, "model": form.pack(model)}
+            return write_tree(tree, stream)
+    raise TypeError(f"A {type(model).__name__} can't be saved: only fastoutlier's own models can.")
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The model that `save` or `fastoutlier fit` wrote. It gives the original's scores exactly.
+
+    Raises ModelFileError, a ValueError, for a file that is damaged, invalid or of a newer format.
+    """
+    tree = read_tree(os.fspath(path))
+    try:
+        saved = Record(tree)
+        return _FORMATS[saved.text("content", _FORMATS)].unpack(saved.record("model"))
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise ModelFileError(f"{path} is not a valid model: {error}") from error

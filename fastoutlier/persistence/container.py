@@ -1,0 +1,101 @@
+"""The bytes of a model file: a signature, a version, JSON, raw arrays and a checksum."""
+
+import hashlib
+import json
+import math
+import os
+import struct
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from fastoutlier._memory import require_memory
+
+VERSION = 1
+_SIGNATURE = b"\x89fastoutlier"
+_START = struct.Struct("<12sIQ")  # signature, version, length of the JSON
+_CHECKSUM_BYTES = 32
+_ALIGNMENT = 8
+_DTYPES = ("<f8", "<f4", "<i8", "<i4", "|u1", "|b1")
+
+
+class ModelFileError(ValueError):
+    """A file is not a model that this release can load."""
+
+
+def write_tree(tree: dict[str, Any], stream: BinaryIO) -> None:
+    """Write nested dicts and lists, whose leaves are arrays or JSON's own values."""
+    arrays: list[np.ndarray] = []
+    end = 0
+
+    def described(value: Any) -> Any:
+        nonlocal end
+        if isinstance(value, np.ndarray):
+            arrays.append(array := np.ascontiguousarray(value, value.dtype.newbyteorder("<")))
+            start, end = end, end + array.nbytes + -array.nbytes % _ALIGNMENT
+            return {"$array": array.dtype.str, "shape": array.shape, "offset": start}
+        if isinstance(value, dict):
+            return {key: described(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [described(item) for item in value]
+        value = value.item() if isinstance(value, np.generic) else value
+        return {"$float": str(value)} if value in (math.inf, -math.inf) else value
+
+    text = json.dumps(described(tree), allow_nan=False).encode()
+    text += b" " * (-len(text) % _ALIGNMENT)
+    parts: list[Any] = [_START.pack(_SIGNATURE, VERSION, len(text)), text]
+    for array in arrays:
+        parts += [array.reshape(-1).view(np.uint8), bytes(-array.nbytes % _ALIGNMENT)]
+    checksum = hashlib.sha256()
+    for part in parts:
+        checksum.update(part)
+        stream.write(part)
+    stream.write(checksum.digest())
+
+
+def read_tree(path: str | os.PathLike[str]) -> Any:
+    """What `write_tree` wrote, from a file whose every byte matches its checksum."""
+    with open(path, "rb") as file:
+        start = file.read(_START.size)
+        if not start or not start.startswith(_SIGNATURE[: len(start)]):
+            raise ModelFileError(f"{path} is not a fastoutlier model file.")
+        _, version, n_text = _START.unpack(start.ljust(_START.size, b"\0"))
+        if version > VERSION:
+            raise ModelFileError(
+                f"{path} has format version {version}, but this release reads up to {VERSION}. "
+                "Upgrade fastoutlier."
+            )
+        require_memory(os.fstat(file.fileno()).st_size, f"Loading {path}", "Free some memory.")
+        rest = np.fromfile(file, np.uint8)
+    body, checksum = rest[:-_CHECKSUM_BYTES], hashlib.sha256(start)
+    checksum.update(body.data)
+    if checksum.digest() != rest[-_CHECKSUM_BYTES:].tobytes():
+        raise ModelFileError(f"{path} was cut short or altered: it doesn't match its checksum.")
+    try:
+        return json.loads(body[:n_text].tobytes(), object_hook=_Leaves(body[n_text:]).restore)
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
+        raise ModelFileError(f"{path} is not a valid model: {error}") from error
+
+
+class _Leaves:
+    """Hands out the arrays in order, so that no two can share memory."""
+
+    def __init__(self, contents: np.ndarray) -> None:
+        self._contents, self._end = contents, 0
+
+    def restore(self, entry: dict[str, Any]) -> Any:
+        if "$float" in entry:
+            return float(entry["$float"])
+        if "$array" not in entry:
+            return entry
+        kind, shape, start = entry["$array"], entry["shape"], entry["offset"]
+        if kind not in _DTYPES or not all(type(size) is int and size >= 0 for size in shape):
+            raise ValueError("an array has an unknown type or shape.")
+        stop = start + math.prod(shape) * np.dtype(kind).itemsize
+        if start != self._end or stop > len(self._contents):
+            raise ValueError("an array lies outside its place in the file.")
+        self._end = stop + -stop % _ALIGNMENT
+        raw = self._contents[start:stop]
+        if kind == "|b1" and raw.max(initial=0) > 1:
+            raise ValueError("an array of flags holds other values.")
+        return np.require(raw.view(kind).reshape(shape), np.dtype(kind).name, "A")

@@ -1,0 +1,91 @@
+"""Checked access to what a model file holds. A checksum stops accidents; this stops the rest."""
+
+import sys
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+FINITE = sys.float_info.max
+LARGEST_COUNT = 2**62
+
+Tree = dict[str, Any]
+
+
+class Record:
+    """A JSON object. Each getter raises ValueError unless its field is there and in range."""
+
+    def __init__(self, fields: Any, path: str = "") -> None:
+        self._fields, self._path = fields, path
+        self.require(isinstance(fields, dict), "is not an object")
+
+    def require(self, holds: Any, problem: str, name: str = "") -> None:
+        if not holds:
+            raise ValueError(f"{(self._path + name).rstrip('.') or 'the model'} {problem}.")
+
+    def has(self, name: str) -> bool:
+        return self._fields.get(name) is not None
+
+    def _field(self, name: str, *kinds: type) -> Any:
+        value = self._fields.get(name)
+        self.require(type(value) in kinds, "is missing or of the wrong type", name)
+        return value
+
+    def flag(self, name: str) -> bool:
+        return self._field(name, bool)
+
+    def integer(self, name: str, low: int = 0, high: int = LARGEST_COUNT) -> int:
+        self.require(low <= (value := self._field(name, int)) <= high, "is out of range", name)
+        return value
+
+    def number(self, name: str, low: float = -FINITE, high: float = FINITE) -> float:
+        value = self._field(name, int, float)
+        self.require(low <= value <= high, "is out of range", name)
+        return float(value)
+
+    def text(self, name: str, choices: Collection[str] | None = None) -> str:
+        value = self._field(name, str)
+        known = choices is None or value in choices
+        self.require(known, f"is {value[:40]!r}, which this release doesn't know", name)
+        return value
+
+    def texts(self, name: str, distinct: bool = True) -> list[str]:
+        values = self._field(name, list)
+        self.require(all(type(value) is str for value in values), "is not all text", name)
+        self.require(not distinct or len(set(values)) == len(values), "holds a text twice", name)
+        return values
+
+    def array(
+        self,
+        name: str,
+        dtype: Any,
+        shape: tuple[int | None, ...],
+        low: float = -FINITE,
+        high: float = FINITE,
+        gaps: bool = False,
+    ) -> np.ndarray:
+        """`dtype` may be a tuple of them. None in `shape` is any length. NaN needs `gaps`."""
+        array = self._field(name, np.ndarray)
+        fits = array.ndim == len(shape) and all(
+            wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)
+        )
+        allowed = dtype if isinstance(dtype, tuple) else (dtype,)
+        self.require(array.dtype in allowed and fits, "has the wrong type or shape", name)
+        values = array[~np.isnan(array)] if gaps else array
+        in_range = not values.size or low <= values.min().item() <= values.max().item() <= high
+        self.require(in_range, "holds a value out of range", name)
+        return array
+
+    def record(self, name: str) -> "Record":
+        return Record(self._field(name, dict), f"{self._path}{name}.")
+
+    def records(self, name: str) -> list["Record"]:
+        items = enumerate(self._field(name, list))
+        return [Record(item, f"{self._path}{name}[{at}].") for at, item in items]
+
+    def scalars(self, allowed: Collection[str], apart_from: str = "") -> Tree:
+        """Every field, as keyword arguments that a constructor will check further."""
+        for name in self._fields:
+            self.require(name in allowed, "is a parameter that this release doesn't know", name)
+        names = [name for name in self._fields if name != apart_from]
+        return {name: self._field(name, bool, int, float, str, type(None)) for name in names}

@@ -1,0 +1,42 @@
+"""What is saved of a SlidingWindow: its rows. Their graph is built anew."""
+
+import numpy as np
+
+from fastoutlier._validation import LARGEST_VALUE
+from fastoutlier.persistence.detectors import pack_unfitted, unpack_names, unpack_unfitted
+from fastoutlier.persistence.record import FINITE, Record, Tree
+from fastoutlier.streaming import SlidingWindow
+
+
+def pack_window(window: SlidingWindow) -> Tree:
+    state = window.__getstate__()
+    return {
+        "detector": pack_unfitted(state["detector"]),
+        "size": state["size"],
+        "n_seen": state["n_seen"],
+        "rows": state["rows"],
+        "feature_names": None if state["names"] is None else list(state["names"]),
+        "labels": state["labels"].astype(np.int64),
+        "threshold": state["threshold"],
+        "next_review": state["next_review"],
+    }
+
+
+def unpack_window(saved: Record) -> SlidingWindow:
+    detector = unpack_unfitted(saved.record("detector"))
+    rows = saved.array("rows", np.float64, (None, None), -LARGEST_VALUE, LARGEST_VALUE)
+    if getattr(detector, "metric", None) == "cosine":
+        saved.require(rows.any(axis=1).all(), "holds a zero row", "rows")
+    state = {
+        "detector": detector,
+        "size": saved.integer("size", 2),
+        "n_seen": saved.integer("n_seen"),
+        "rows": rows,
+        "names": unpack_names(saved, rows.shape[1]),
+        "labels": saved.array("labels", np.int64, (None,), -1, 1),
+        "threshold": saved.number("threshold", -FINITE, np.inf),
+        "next_review": saved.integer("next_review", 2) if saved.has("next_review") else None,
+    }
+    window = SlidingWindow.__new__(SlidingWindow)
+    window.__setstate__(state)
+    return window
