@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from tqdm import tqdm
 
 from fastoutlier._memory import require_memory
 from fastoutlier.cli.settings import ReadSettings
@@ -99,17 +100,29 @@ def open_tables(names: Sequence[str], settings: ReadSettings) -> Iterator[list[T
         yield [_open_table(name, settings, cleanup) for name in names]
 
 
-def read_all(tables: Sequence[Table]) -> list[Batch]:
+def read_all(tables: Sequence[Table], progress: bool = False) -> list[Batch]:
     """Every row of the tables, in memory."""
     batches, n_bytes = [], 0
-    for table in tables:
-        for batch in table.batches():
+    with progress_bar("Reading", tables, progress) as bar:
+        for batch in (batch for table in tables for batch in table.batches()):
             batches.append(batch)
             n_bytes += batch.rows.nbytes
-            require_memory(n_bytes, f"Holding {table.source.name}", "Work on a part of it.")
+            require_memory(
+                n_bytes,
+                f"Going on with {batch.source.name}",
+                "Fit a model on a part of it, then score it all with --model.",
+            )
+            bar.update(len(batch))
     if not batches:
         raise ValueError(f"{tables[0].source.name} has no data rows.")
     return batches
+
+
+def progress_bar(step: str, tables: Sequence[Table], shown: bool) -> tqdm:
+    """A bar over the tables' rows, on standard error."""
+    sizes = [table.n_rows for table in tables]
+    total = None if None in sizes else sum(filter(None, sizes))
+    return tqdm(desc=step, total=total, unit=" rows", unit_scale=True, disable=not shown)
 
 
 def choose_columns(wanted: Iterable[str], table: Table) -> list[str]:
@@ -121,6 +134,13 @@ def choose_columns(wanted: Iterable[str], table: Table) -> list[str]:
                 name = names[int(name) - 1]
             chosen.append(find_column(name, names, table.source.name))
     return chosen
+
+
+def choose_column(wanted: str, table: Table, option: str) -> str:
+    column, *others = choose_columns([wanted], table)
+    if others:
+        raise ValueError(f"{option} takes one column.")
+    return column
 
 
 def _open_table(name: str, settings: ReadSettings, cleanup: ExitStack) -> Table:

@@ -1,12 +1,27 @@
-"""The options that say how files are read."""
+"""The options of the commands, in groups. None leaves a matter to the file or the detector."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+Group = TypeVar("Group")
+
+DETECTORS = {
+    "auto": "AutoDetector",
+    "finflo": "FINFLO",
+    "inflo": "INFLO",
+    "lof": "LOF",
+    "knn": "KNN",
+    "odin": "ODIN",
+    "pcod": "PCOD",
+    "abod": "ABOD",
+    "bagging": "FeatureBagging",
+}
 
 
 @dataclass(frozen=True)
 class ReadSettings:
-    """None leaves a matter to what the file shows."""
+    """How files are read."""
 
     separator: str | None = None
     header: int | None = None
@@ -15,3 +30,37 @@ class ReadSettings:
     missing: Sequence[str] = ()
     last_row: str | None = None
     array: str | None = None
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    """What is fitted, and on which columns."""
+
+    detector: str | None
+    neighbors: int | None
+    metric: str | None
+    search: str | None
+    threshold: float | None
+    contamination: float | None
+    param: Sequence[str]
+    columns: Sequence[str]
+    ignore: Sequence[str]
+    categorical: Sequence[str]
+    scale: str | None
+    impute: bool
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """How a command works, and what it reports."""
+
+    label: str | None
+    normal: Sequence[str]
+    top: int
+    jobs: int
+    progress: bool
+
+
+def take(group: type[Group], options: dict[str, Any]) -> Group:
+    """One group, moved out of a command's options."""
+    return group(**{field.name: options.pop(field.name) for field in fields(group)})  # type: ignore[arg-type]

@@ -1,0 +1,53 @@
+"""The command line, from file to file, and saved models."""
+
+import io
+import os
+from contextlib import redirect_stdout
+
+import numpy as np
+import pandas as pd
+
+from fastoutlier import load, save
+from fastoutlier.cli.main import commands
+
+SMALL = os.environ.get("FASTOUTLIER_BENCH_SMALL") == "1"
+TRAINING_ROWS, NEW_ROWS = (2_000, 20_000) if SMALL else (100_000, 1_000_000)
+
+
+def run(command):
+    with redirect_stdout(io.StringIO()):
+        commands(command.split(), standalone_mode=False)
+
+
+class Command:
+    timeout = 300
+
+    def setup_cache(self):
+        random, n_rows = np.random.default_rng(0), TRAINING_ROWS + NEW_ROWS
+        centres = random.uniform(-10, 10, (20, 10))
+        rows = centres[random.integers(20, size=n_rows)] + random.standard_normal((n_rows, 10))
+        table = pd.DataFrame(rows.round(4)).add_prefix("x")
+        table[:TRAINING_ROWS].to_parquet("train.parquet")
+        table[TRAINING_ROWS:].to_parquet("new.parquet")
+        table[TRAINING_ROWS:].to_csv("new.csv", index=False)
+        run("fit train.parquet --detector lof -o model.fo")
+        run("score new.parquet --model model.fo")
+
+    def setup(self):
+        self.model = load("model.fo")
+
+    def time_score_parquet(self):
+        run("score new.parquet --model model.fo -o scores.parquet")
+
+    def time_score_csv(self):
+        run("score new.csv --model model.fo -o scores.csv")
+
+    def peakmem_score_parquet(self):
+        self.time_score_parquet()
+
+    def time_save_and_load(self):
+        save(self.model, "copy.fo")
+        load("copy.fo")
+
+    def timeraw_help(self):
+        return "from fastoutlier.cli.main import commands; commands(['-h'], standalone_mode=False)"

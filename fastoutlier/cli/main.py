@@ -1,0 +1,130 @@
+"""The commands and their errors. Heavy imports wait until a command runs, so --help is instant."""
+
+import io
+import signal
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from fastoutlier import __version__
+from fastoutlier.cli import options
+from fastoutlier.cli.settings import FitSettings, ReadSettings, RunSettings, take
+from fastoutlier.cli.terminal import printable
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        with _short_messages():
+            return super().invoke(context)
+
+
+@contextmanager
+def _short_messages() -> Iterator[None]:
+    """Errors and warnings as a line each, without a traceback."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: click.echo(
+                f"Warning: {printable(str(message))}", err=True
+            )
+            yield
+    except click.UsageError as error:
+        short = click.ClickException(error.format_message())
+        short.exit_code = error.exit_code  # type: ignore[misc]
+        raise short from error
+    except BrokenPipeError:
+        raise  # click ends quietly, as `| head` expects
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        raise click.ClickException(printable(message)) from error
+    except (ValueError, MemoryError, ImportError) as error:
+        raise click.ClickException(printable(str(error)) or "Out of memory.") from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="fastoutlier")
+def commands() -> None:
+    """Find outliers in CSV, TSV, Parquet, .npy and .npz files. "-" is standard input.
+
+    \b
+      fastoutlier score data.csv -o scores.csv
+      fastoutlier fit train.parquet -o model.fo
+      fastoutlier score day1.parquet day2.parquet --model model.fo -o scores.parquet
+      fastoutlier flows counts.csv --time when --count cars --step 15min --window 3h
+    """
+
+
+@commands.command()
+@options.files
+@click.option("-o", "--output", metavar="FILE", help="A .csv, .tsv, .csv.gz or .parquet, or -.")
+@click.option("-m", "--model", metavar="FILE", help="Score against this model, in bounded memory.")
+@options.plot
+@options.fitting
+@options.running
+@options.reading
+def score(
+    files: list[str], output: str | None, model: str | None, plot: str | None, **rest: Any
+) -> None:
+    """Rank and explain the outliers among the rows of FILES.
+
+    The output has every input row, in order, followed by outlier_score and is_outlier.
+    """
+    from fastoutlier.cli.scoring import score_files
+
+    settings = take(ReadSettings, rest), take(FitSettings, rest), take(RunSettings, rest)
+    score_files(files, output, model, plot, *settings)
+
+
+@commands.command()
+@options.files
+@click.option("-o", "--output", metavar="FILE", required=True, help="The model file to write.")
+@options.fitting
+@options.running
+@options.reading
+def fit(files: list[str], output: str, **rest: Any) -> None:
+    """Fit a model on FILES, for `score --model`."""
+    from fastoutlier.cli.scoring import fit_files
+
+    fit_files(
+        files, output, take(ReadSettings, rest), take(FitSettings, rest), take(RunSettings, rest)
+    )
+
+
+@commands.command()
+@options.files
+@click.option("-o", "--output", metavar="FILE", help="A .csv, .tsv, .csv.gz or .parquet, or -.")
+@click.option("--time", metavar="COLUMN", required=True, help="The time, or DATE,TIME if apart.")
+@click.option("--count", metavar="COLUMN", help="Without it, each row is one vehicle.")
+@click.option("--location", metavar="COLUMN", help="The counter or site.")
+@click.option("--step", metavar="SPAN", help="The span of one flow. [default: 5min]")
+@click.option("--window", metavar="SPAN", help="The span that gets one score. [default: 1h]")
+@click.option("--warmup", metavar="SPAN", help="How long only to learn. [default: 28D]")
+@click.option("--timezone", metavar="ZONE", help="The local clock, such as Europe/Berlin.")
+@click.option("--threshold", type=float, metavar="SCORE", help="[default: one per location]")
+@click.option("--dates", type=options.choice("day-first", "month-first", "year-first"))
+@click.option(
+    "--time-unit", type=options.choice("s", "ms", "us", "ns", "excel"), help="If times are numbers."
+)
+@click.option("--state", metavar="FILE", help="Resume from this file if it exists, and update it.")
+@click.option("--flush", is_flag=True, help="With --state, close the open windows too.")
+@options.plot
+@options.top
+@options.jobs
+@options.reading
+def flows(files: list[str], **rest: Any) -> None:
+    """Find windows of unusual traffic in FILES."""
+    from fastoutlier.cli.flows import FlowSettings, detect_flows
+
+    detect_flows(files, take(ReadSettings, rest), take(FlowSettings, rest))
+
+
+def main() -> None:
+    """The `fastoutlier` command."""
+    # Unwinding, rather than dying at once, removes half-written drafts.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    commands(prog_name="fastoutlier")

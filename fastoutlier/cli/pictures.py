@@ -1,0 +1,75 @@
+"""Draws the pictures of `--plot`."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastoutlier._atomic import atomic_write
+from fastoutlier.cli.summary import Summary
+
+_FORMATS = (".png", ".svg", ".pdf")
+_MOST_LOCATIONS = 4
+_MOST_ROWS_FOR_CLIQUES = 2_000
+
+
+def check_picture(name: str | None) -> None:
+    """Fail before the work, not after it, if the picture could not be drawn."""
+    if name:
+        if Path(name).suffix.lower() not in _FORMATS:
+            raise ValueError(f"{name}: a picture's name must end in .png, .svg or .pdf.")
+        import fastoutlier.plotting  # noqa: F401
+
+
+def draw_scores(name: str, summary: Summary, fitted_here: bool) -> None:
+    """The scores beside a view of the rows, which shows PCOD's cliques if it was just fitted."""
+    from fastoutlier import plotting
+
+    encoding, detector = summary.model.encoding, summary.model.detector
+    figure = _figure(11, 4.4)
+    left, right = figure.subplots(1, 2)
+    plotting.plot_scores(summary.scores, detector.threshold_, ax=left)
+    left.set_title(type(detector).__name__, loc="left")
+    inliers, outliers = summary.samples
+    rows = np.concatenate([inliers.features, outliers.features])
+    names = None
+    if encoding.width == len(encoding.columns) <= 2:  # plain numbers, shown in their own units
+        columns: Any = encoding.columns
+        rows = rows * [c.scale for c in columns] + [c.centre for c in columns]
+        names = [column.name for column in columns]
+    small = len(rows) == summary.n_scored <= _MOST_ROWS_FOR_CLIQUES
+    if fitted_here and small and hasattr(detector, "cliques"):
+        in_order = np.argsort(np.argsort(detector.labels_ < 0, kind="stable"))
+        plotting.plot_cliques(rows[in_order], detector, names=names, ax=right)
+    elif len(rows):
+        plotting.plot_outliers(
+            rows, np.arange(len(rows)) >= len(inliers.features), names=names, ax=right
+        )
+    _save(figure, name)
+
+
+def draw_flows(name: str, windows: pd.DataFrame) -> None:
+    """A timeline for each of the locations with the most anomalous windows."""
+    from fastoutlier import plotting
+
+    alarms = (windows["status"] == "anomaly").groupby(windows["location"]).sum()
+    locations = list(alarms.nlargest(_MOST_LOCATIONS).index) or [None]
+    figure = _figure(12, 0.8 + 2.4 * len(locations))
+    panels = figure.subplots(len(locations), sharex=True, squeeze=False)[:, 0]
+    for location, panel in zip(locations, panels, strict=True):
+        plotting.plot_flows(windows, location, ax=panel)
+    _save(figure, name)
+
+
+def _figure(width: float, height: float) -> Any:
+    from matplotlib.figure import Figure
+
+    return Figure((width, height), dpi=110, layout="constrained")
+
+
+def _save(figure: Any, name: str) -> None:
+    with atomic_write(name) as stream, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # one for each letter of a name
+        figure.savefig(stream, format=Path(name).suffix[1:].lower())

@@ -1,0 +1,79 @@
+"""Scored rows, and the table that they are written as."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fastoutlier.cli.reading import Table
+from fastoutlier.cli.text_file import TextFile
+from fastoutlier.cli.writing import as_text
+from fastoutlier.tables.batch import Batch, distinct_names, fold, matching_columns
+from fastoutlier.tables.encoding import Encoded, Encoding, NumberColumn
+from fastoutlier.tables.numbers import read_numbers
+
+RESULT_COLUMNS = ("outlier_score", "is_outlier")
+
+
+class Scored(NamedTuple):
+    """A batch with its features, and a score for each row: NaN where a value is missing."""
+
+    batch: Batch
+    encoded: Encoded
+    scores: np.ndarray
+
+
+class ResultTable:
+    """The columns of all the input files, then the results.
+
+    Text is copied as it was written. With `typed`, a text file's number columns become numbers.
+    """
+
+    def __init__(self, tables: Sequence[Table], encoding: Encoding, typed: bool) -> None:
+        self._names: list[str] = []
+        self._units: dict[tuple[str, str], str] = {}
+        types: dict[str, list[pa.DataType]] = {}
+        for table in tables:
+            own = table.schema.names
+            for column in encoding.columns if typed and isinstance(table, TextFile) else ():
+                # float64 would round whole numbers of 16 digits, so those stay text.
+                if isinstance(column, NumberColumn) and not 1e15 < abs(column.median) < 1e21:
+                    for name in matching_columns(column.name, own):
+                        self._units[table.source.name, name] = column.unit
+            earlier = [name for name in self._names if name not in own]
+            for field in table.schema:
+                name = (matching_columns(field.name, earlier) or [field.name])[0]
+                is_parsed = (table.source.name, field.name) in self._units
+                types.setdefault(name, []).append(pa.float64() if is_parsed else field.type)
+            self._names = list(types)
+        kept = [f"input_{name}" if fold(name) in RESULT_COLUMNS else name for name in self._names]
+        kinds = [*map(_common_type, types.values()), pa.float64(), pa.bool_()]
+        self.schema = pa.schema(zip(distinct_names([*kept, *RESULT_COLUMNS]), kinds, strict=True))
+
+    def rows(self, scored: Scored, threshold: float) -> pa.RecordBatch:
+        batch, scores, unscored = scored.batch, scored.scores, ~scored.encoded.scorable
+        own = batch.rows.schema.names
+        respelled = set(own).difference(self._names)
+        columns = []
+        for wanted, kind in zip(self._names, self.schema.types, strict=False):
+            found = [wanted] if wanted in own else matching_columns(wanted, list(respelled))
+            columns.append(
+                self._cells(batch, found[0], kind) if found else pa.nulls(len(batch), kind)
+            )
+        columns += [pa.array(scores, mask=unscored), pa.array(scores > threshold, mask=unscored)]
+        return pa.record_batch(columns, schema=self.schema)
+
+    def _cells(self, batch: Batch, name: str, kind: pa.DataType) -> pa.Array:
+        cells = batch.rows.column(name)
+        if (unit := self._units.get((batch.source.name, name))) is not None:
+            cells = pa.array(read_numbers(batch, name, unit), from_pandas=True)
+        return as_text(cells) if kind == pa.string() else cells.cast(kind)
+
+
+def _common_type(kinds: Sequence[pa.DataType]) -> pa.DataType:
+    with suppress(pa.ArrowException):
+        schemas = [pa.schema([("x", kind)]) for kind in kinds]
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    return pa.string()

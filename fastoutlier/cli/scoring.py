@@ -1,0 +1,161 @@
+"""The `score` and `fit` commands."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import TypeVar
+
+import fastoutlier
+from fastoutlier._parallel import Workers
+from fastoutlier.cli.labels import Labels
+from fastoutlier.cli.models import build_detector, column_choices, load_model
+from fastoutlier.cli.pictures import check_picture, draw_scores
+from fastoutlier.cli.reading import Table, choose_column, open_tables, progress_bar, read_all
+from fastoutlier.cli.results import ResultTable, Scored
+from fastoutlier.cli.settings import FitSettings, ReadSettings, RunSettings
+from fastoutlier.cli.summary import Summary
+from fastoutlier.cli.terminal import show
+from fastoutlier.cli.writing import check_outputs, is_parquet, table_writer
+from fastoutlier.tables.batch import find_column, fold
+from fastoutlier.tables.model import TableModel, spread
+from fastoutlier.tables.roles import choose_encoding
+
+Item = TypeVar("Item")
+
+
+def score_files(
+    files: Sequence[str],
+    output: str | None,
+    model_file: str | None,
+    picture: str | None,
+    read: ReadSettings,
+    fit: FitSettings,
+    run: RunSettings,
+) -> None:
+    check_outputs([output, picture], [*files, model_file])
+    typed = bool(output and is_parquet(output))
+    check_picture(picture)
+    overlap = Workers.from_n_jobs(run.jobs).threads > 1
+    with open_tables(files, read) as tables, ExitStack() as stack:
+        labels = _labels(tables[0], run)
+        if model_file:
+            model = load_model(model_file, fit, run)
+            _check_columns(model, tables, labels)
+            results = _stream(model, tables, run.progress, overlap)
+        else:
+            model, results = _fit(tables, fit, run, labels)
+        summary = Summary(model, tables, labels, run.top, for_picture=bool(picture))
+        if output:
+            table = ResultTable(tables, model.encoding, typed)
+            write = stack.enter_context(table_writer(output, table.schema))
+
+        def finish(scored: Scored) -> None:
+            summary.add(scored)
+            if output:
+                write(table.rows(scored, model.detector.threshold_))
+
+        if overlap:
+            _one_behind(finish, results)
+        else:
+            for scored in results:
+                finish(scored)
+        report = summary.lines()
+        if picture:
+            draw_scores(picture, summary, fitted_here=not model_file)
+    show(
+        [*report, "", *(f"Wrote {name}." for name in (output, picture) if name not in (None, "-"))],
+        output,
+    )
+
+
+def fit_files(
+    files: Sequence[str], output: str, read: ReadSettings, fit: FitSettings, run: RunSettings
+) -> None:
+    check_outputs([output], files)
+    if output == "-" or output.lower().endswith(
+        (".csv", ".tsv", ".gz", ".parquet", ".npy", ".npz")
+    ):
+        raise ValueError(f"fit writes a model, not a table: name it like model.fo, not {output}.")
+    with open_tables(files, read) as tables:
+        labels = _labels(tables[0], run)
+        model, results = _fit(tables, fit, run, labels)
+        summary = Summary(model, tables, labels, run.top, for_picture=False)
+        for scored in results:
+            summary.add(scored)
+        report = summary.lines()
+    model.detector.set_params(n_jobs=-1, progress=False)  # these belong to the run, not the model
+    fastoutlier.save(model, output)
+    show([*report, "", f"Wrote {output}."], output)
+
+
+def _labels(table: Table, run: RunSettings) -> Labels | None:
+    if not run.label:
+        if run.normal:
+            raise ValueError("--normal needs --label.")
+        return None
+    return Labels(choose_column(run.label, table, "--label"), run.normal)
+
+
+def _fit(
+    tables: Sequence[Table], fit: FitSettings, run: RunSettings, labels: Labels | None
+) -> tuple[TableModel, Iterator[Scored]]:
+    detector = build_detector(fit, run)
+    choices = column_choices(tables[0], fit, run, detector)
+    batches = read_all(tables, run.progress)
+    if labels:
+        labels.check(batches)
+    model = TableModel(choose_encoding(batches, choices), detector)
+    results, end = [], 0
+    for batch, encoded in zip(batches, model.fit(batches), strict=True):
+        start, end = end, end + len(encoded.features)
+        results.append(Scored(batch, encoded, spread(detector.outlier_scores_[start:end], encoded)))
+    detector.set_params(progress=False)
+    return model, iter(results)
+
+
+def _check_columns(model: TableModel, tables: Sequence[Table], labels: Labels | None) -> None:
+    """Find a fault in the last file before scoring the first."""
+    names = [column.name for column in model.encoding.columns]
+    if labels and fold(labels.column) in map(fold, names):
+        raise ValueError(
+            f"The model uses {labels.column!r} as a feature. Fit it with --label to keep that out."
+        )
+    for table in tables:
+        for name in [*names, labels.column] if labels else names:
+            find_column(name, table.schema.names, table.source.name)
+        # Where columns have no names, one too many could shift them all.
+        surplus = f"column{len(names) + 1}"
+        known = {*names, *model.encoding.left_out, labels and labels.column}
+        if names[-1] == f"column{len(names)}" and surplus in set(table.schema.names) - known:
+            raise ValueError(
+                f"{table.source.name} has more unnamed columns than the model's {len(names)}."
+            )
+
+
+def _stream(
+    model: TableModel, tables: Sequence[Table], progress: bool, overlap: bool
+) -> Iterator[Scored]:
+    encoded = ((batch, model.encode(batch)) for table in tables for batch in table.batches())
+    with progress_bar("Scoring", tables, progress) as bar:
+        for batch, features in _one_ahead(encoded) if overlap else encoded:
+            yield Scored(batch, features, model.score_encoded(features))
+            bar.update(len(batch))
+
+
+def _one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The items, each made on another thread while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
+def _one_behind(work: Callable[[Item], None], items: Iterable[Item]) -> None:
+    """Run `work` on each item in order, on another thread, while the next item is made."""
+    with ThreadPoolExecutor(1) as pool:
+        going = pool.submit(lambda: None)
+        for item in items:
+            going.result()
+            going = pool.submit(work, item)
+        going.result()

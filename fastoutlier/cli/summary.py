@@ -1,0 +1,180 @@
+"""What the terminal shows after scoring: the columns' treatment, the counts, the top outliers."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastoutlier.cli.labels import Labels
+from fastoutlier.cli.reading import Table
+from fastoutlier.cli.results import Scored
+from fastoutlier.cli.terminal import aligned, counted, shortened
+from fastoutlier.tables.batch import matching_columns
+from fastoutlier.tables.encoding import CategoryColumn
+from fastoutlier.tables.model import TableModel
+
+_NAMES_SHOWN = 8
+_SAMPLE_ROWS, _SAMPLE_CELLS = 20_000, 1 << 23
+_LEAST_SHARE = 0.1
+
+
+class _TopRow(NamedTuple):
+    score: float
+    place: str
+    features: np.ndarray
+    cells: dict[str, str]
+
+
+class Sample:
+    """A bounded random sample of rows."""
+
+    def __init__(self, width: int) -> None:
+        self.features, self.scores, self._keys = np.empty((0, width)), np.empty(0), np.empty(0)
+        self._size = max(100, min(_SAMPLE_ROWS, _SAMPLE_CELLS // width))
+        self._random = np.random.default_rng(0)
+
+    def add(self, features: np.ndarray, scores: np.ndarray) -> None:
+        keys = np.append(self._keys, self._random.random(len(scores)))
+        kept = np.sort(np.argsort(keys)[: self._size])
+        self.features = np.concatenate([self.features, features])[kept]
+        self.scores, self._keys = np.append(self.scores, scores)[kept], keys[kept]
+
+
+class Summary:
+    """Gathers what the report needs. Only a label or a picture makes it keep every score."""
+
+    def __init__(
+        self,
+        model: TableModel,
+        tables: Sequence[Table],
+        labels: Labels | None,
+        n_top: int,
+        for_picture: bool,
+    ) -> None:
+        self.model, self._tables, self._labels, self._n_top = model, tables, labels, n_top
+        self._rows_of: Counter[int] = Counter()
+        self.n_scored = self._n_outliers = self._n_incomplete = self._n_unseen = 0
+        self._top: list[_TopRow] = []
+        self._scores: list[np.ndarray] | None = [] if labels or for_picture else None
+        # Outliers get a sample of their own, since one of all rows would hold too few of them.
+        self.samples = [Sample(model.encoding.width) for _ in range(2 * for_picture)]
+        left_out = model.encoding.left_out
+        self._identifier = next((name for name in left_out if left_out[name] == "identifier"), None)
+
+    @property
+    def scores(self) -> np.ndarray:
+        return np.concatenate(self._scores or [np.empty(0)])
+
+    def add(self, scored: Scored) -> None:
+        batch, encoded, scores = scored
+        own = scores[encoded.scorable]
+        flagged = own > self.model.detector.threshold_
+        self._note_top(scored, own)
+        self._rows_of[id(batch.source)] += len(batch)
+        self.n_scored += len(own)
+        self._n_outliers += int(flagged.sum())
+        self._n_incomplete += encoded.n_incomplete
+        self._n_unseen += encoded.n_unseen
+        if self._labels:
+            self._labels.add(batch)
+        if self._scores is not None:
+            self._scores.append(scores)
+        for sample, chosen in zip(self.samples, (~flagged, flagged), strict=False):
+            sample.add(encoded.features[chosen], own[chosen])
+
+    def _note_top(self, scored: Scored, own: np.ndarray) -> None:
+        if not self._n_top:
+            return
+        batch, encoded, _ = scored
+        bar = self._top[-1].score if len(self._top) == self._n_top else -np.inf
+        rising = np.flatnonzero(own > bar)
+        best = rising[np.argsort(-own[rising], kind="stable")[: self._n_top]]
+        if not len(best):
+            return
+        rows, present = np.flatnonzero(encoded.scorable)[best], batch.rows.schema.names
+        names = [column.name for column in self.model.encoding.columns]
+        if self._identifier and len(matching_columns(self._identifier, present)) == 1:
+            names.append(self._identifier)
+        values = {name: batch.cells(name).take(rows).to_pylist() for name in names}
+        file = f"{batch.source.name} " if len(self._tables) > 1 else ""
+        for nth, (at, row) in enumerate(zip(best, rows, strict=True)):
+            place = f"{file}{self._rows_of[id(batch.source)] + row + 1}"
+            cells = {name: _shown(values[name][nth]) for name in names}
+            self._top.append(_TopRow(own[at], place, encoded.features[at].copy(), cells))
+        self._top = sorted(self._top, key=lambda top: -top.score)[: self._n_top]
+
+    def lines(self) -> list[str]:
+        detector = self.model.detector
+        lines = [*file_lines(self._tables, self._rows_of), *self._column_lines(), ""]
+        if self._n_incomplete:
+            fate = "imputed" if self.model.encoding.impute else "not scored (see --impute)"
+            lines.append(f"{counted(self._n_incomplete, 'row')} with a missing value: {fate}.")
+        if self._n_unseen:
+            lines.append(f"{counted(self._n_unseen, 'row')} with a category new to the model.")
+        k = f" (k = {detector.n_neighbors_})" if hasattr(detector, "n_neighbors_") else ""
+        lines.append(
+            f"{type(detector).__name__}{k}: {counted(self._n_outliers, 'outlier')} in "
+            f"{counted(self.n_scored, 'row')} ({self._n_outliers / max(1, self.n_scored):.2%}), "
+            f"scoring above {detector.threshold_:.4g}."
+        )
+        if self._labels and self.n_scored:
+            lines += self._labels.lines(self.scores, detector.threshold_)
+        return [*lines, "", *self._top_lines()] if self._top else lines
+
+    def _column_lines(self) -> list[str]:
+        encoding, groups = self.model.encoding, dict[str, list[str]]()
+        for column in encoding.columns:
+            if isinstance(column, CategoryColumn):
+                role, name = "encoded", f"{column.name} ({counted(len(column.values), 'value')})"
+            else:
+                role = "unscaled" if (column.centre, column.scale) == (0, 1) else "scaled"
+                name = f"{column.name} (in {column.unit})" if column.unit else column.name
+            groups.setdefault(f"{role}:", []).append(name)
+        present = self._tables[0].schema.names
+        used = {
+            found for column in encoding.columns for found in matching_columns(column.name, present)
+        }
+        for name in present:
+            if name not in used:
+                is_label = self._labels and name == self._labels.column
+                reason = "label" if is_label else encoding.left_out.get(name, "not in the model")
+                groups.setdefault(f"left out, {reason}:", []).append(name)
+        return [f"  {role} {_some(names)}" for role, names in groups.items()]
+
+    def _top_lines(self) -> list[str]:
+        columns, threshold = self.model.encoding.columns, self.model.detector.threshold_
+        shares = self.model.column_shares(np.array([top.features for top in self._top]))
+        key = [self._identifier] if self._identifier in self._top[0].cells else []
+        rows = [["row", *map(shortened, filter(None, key)), "score", "", "what sets it apart"]]
+        for top, own in zip(self._top, shares, strict=True):
+            reasons = [
+                f"{shortened(columns[at].name)} = {top.cells[columns[at].name]} ({own[at]:.0%})"
+                for nth, at in enumerate(np.argsort(-own, kind="stable")[:3])
+                if own[at] >= _LEAST_SHARE or (nth == 0 and own[at] > 0)
+            ]
+            verdict = "outlier" if top.score > threshold else ""
+            identity = [top.cells.get(name, "") for name in filter(None, key)]
+            rows.append([top.place, *identity, f"{top.score:.4g}", verdict, ", ".join(reasons)])
+        return aligned(rows, ">" + "<" * len(key) + "><<")
+
+
+def file_lines(tables: Sequence[Table], rows_of: Counter[int]) -> list[str]:
+    """A line for each file. `rows_of` is keyed by the identity of its source."""
+    return [
+        "; ".join(
+            [f"{table.source.name}: {counted(rows_of[id(table.source)], 'row')}", *table.notes]
+        )
+        for table in tables
+    ]
+
+
+def _shown(value: object) -> str:
+    if value is None:
+        return "missing"
+    return f"{value:.6g}" if isinstance(value, float) else shortened(str(value).strip())
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(shortened(name, 50) for name in names[:_NAMES_SHOWN]) + more
