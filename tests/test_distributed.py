@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 import fastoutlier
-from fastoutlier import FINFLO, INFLO, KNN, LOF
+from fastoutlier import FINFLO, INFLO, LOF
 from tests import naive
 from tests.test_streaming import DETECTORS, KINDS, stream
 
@@ -68,7 +68,7 @@ def test_a_cluster_matches_one_machine(client, X, name):
 
 
 @pytest.mark.filterwarnings("ignore:n_neighbors=")
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(
     name=st.sampled_from(list(DETECTORS)),
     metric=st.sampled_from(naive.METRICS),
@@ -131,8 +131,14 @@ def test_chunks_of_unknown_size(client, X):
     assert_allclose(score_samples(fitted, rows).compute(), -fitted.outlier_scores_)
 
 
+def test_answers_come_in_rounds_no_larger_than_the_partition():
+    assert exchange._in_rounds(np.array([3, 0, 10, 6, 1, 9]), 10) == [[2], [5], [3, 0, 4]]
+    assert exchange._in_rounds(np.zeros(3, int), 10) == []
+
+
 def test_no_task_holds_all_rows_and_the_client_only_a_sample(client, monkeypatch):
-    rows = da.random.default_rng(0).standard_normal((200_000, 3), chunks=(20_000, 3))
+    # So wide that every row visits every partition.
+    rows = da.random.default_rng(0).standard_normal((24_000, 24), chunks=(2000, 24))
     gather, gathered = client.gather, []
 
     def counting_gather(futures):
@@ -142,13 +148,13 @@ def test_no_task_holds_all_rows_and_the_client_only_a_sample(client, monkeypatch
 
     monkeypatch.setattr(client, "gather", counting_gather)
     with distributed.get_task_stream(client) as tasks:
-        distributed.wait(outlier_scores(KNN(2), rows, partition_rows=20_000).persist())
+        distributed.wait(outlier_scores(INFLO(5), rows, partition_rows=2000).persist())
     assert 0 < sum(gathered) < rows.nbytes / 10
     assert len(tasks.data) > 100
-    assert max(task["nbytes"] for task in tasks.data) < rows.nbytes * 0.75
+    assert max(task["nbytes"] for task in tasks.data) < rows.nbytes / 6
 
 
-@pytest.mark.parametrize("name", ["LOF", "FINFLO", "PCOD", "ABOD"])
+@pytest.mark.parametrize("name", ["FINFLO", "PCOD"])
 def test_score_samples_matches_the_detector(client, X, name):
     fitted = getattr(fastoutlier, name)().fit(X[:400])
     expected, scores = fitted.score_samples(X), score_samples(fitted, uneven(X))

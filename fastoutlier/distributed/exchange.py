@@ -1,7 +1,7 @@
 """Tasks that find and score one partition's share of the graph.
 
 A partition numbers its own points from 0. Its *guests*, the points of other partitions that
-answered its questions, follow them, in the order of the answers.
+its own have as neighbours, follow them, in the order of the answers that brought them.
 """
 
 from typing import NamedTuple
@@ -41,7 +41,7 @@ class Answer(NamedTuple):
 
 
 class Share(NamedTuple):
-    """The final neighbourhoods of a partition's points."""
+    """The neighbourhoods of a partition's points, given the answers so far."""
 
     subjects: Neighborhoods
     weights: np.ndarray  # of own points, then guests
@@ -60,19 +60,19 @@ class Admirers(NamedTuple):
 class Route(NamedTuple):
     """Where a partition has questions, and how many rows they stand for."""
 
-    cells: list[int]
+    rounds: list[list[int]]  # the cells to ask, some at a time
     rows_sent: int
     copies_sent: int
     n_points: int
 
 
 def search_locally(partition: Partition, cells: Cells, home: int, k: int) -> list:
-    """The route, the lists within the partition, and the askers for each cell on the route."""
+    """The route, the share within the partition, and the askers for each cell."""
     index, weights = partition.index, partition.weights
     rank = min(k + 1, len(weights))
     lists = index.nearest(index.points, rank)
-    radii = ranked_distances(lists, rank) * TIE
-    arguments = METRICS[index.metric], cells, home, index.points, radii
+    k_distances = ranked_distances(lists, rank)
+    arguments = METRICS[index.metric], cells, home, index.points, k_distances * TIE
     reached = np.empty((2, len(weights)), np.int32)
     if (count := reached_cells(*arguments, reached)) > len(weights):
         reached_cells(*arguments, reached := np.empty((2, count), np.int32))
@@ -80,17 +80,35 @@ def search_locally(partition: Partition, cells: Cells, home: int, k: int) -> lis
     order, starts = group_by(cell, len(cells.boxes))
     by_cell = np.split(askers[order], starts[1:-1])
     route = Route(
-        np.flatnonzero(np.diff(starts)).tolist(),
+        _in_rounds(np.diff(starts), len(weights)),
         int(weights[np.bincount(askers, minlength=len(weights)) > 0].sum()),
         int(weights[askers].sum()),
         len(weights),
     )
-    return [route, lists._replace(starts=lists.starts + 1), (radii, by_cell)]
+    subjects = Neighborhoods(lists._replace(starts=lists.starts + 1), k_distances, weights - 1)
+    return [route, Share(subjects, weights, []), by_cell]
 
 
-def ask(partition: Partition, askers: tuple[np.ndarray, list[np.ndarray]], cell: int) -> Question:
-    radii, by_cell = askers
-    return Question(by_cell[cell], partition.points[by_cell[cell]], radii[by_cell[cell]])
+def _in_rounds(askers: np.ndarray, most: int) -> list[list[int]]:
+    """The cells that have askers, busiest first, in rounds of at most `most` askers.
+
+    In many dimensions every point asks every cell, and all answers at once would be as large as
+    the whole graph. Each round also shortens the radii of the next.
+    """
+    rounds: list[list[int]] = []
+    room = 0
+    for cell in np.argsort(-askers, kind="stable")[: np.count_nonzero(askers)].tolist():
+        if askers[cell] > room:
+            rounds.append([])
+            room = most
+        rounds[-1].append(cell)
+        room -= askers[cell]
+    return rounds
+
+
+def ask(partition: Partition, k_distances: np.ndarray, by_cell: list, cell: int) -> Question:
+    askers = by_cell[cell]
+    return Question(askers, partition.points[askers], k_distances[askers] * TIE)
 
 
 def answer(partition: Partition, question: Question, k: int) -> Answer:
@@ -114,28 +132,37 @@ def _lists_of(n: int, *parts: Edges) -> Lists:
     return Lists(starts[:-1], starts[1:], targets[order].astype(np.int32), distances[order])
 
 
-def merge_answers(own: Lists, weights: np.ndarray, k: int, *answers: Answer) -> Share:
-    n, lists = len(weights), own
-    if answers:
-        firsts = np.cumsum([n, *(len(reply.guests) for reply in answers[:-1])])
-        more = _lists_of(
-            n,
-            *(
-                reply.edges._replace(targets=reply.edges.targets + first)
-                for reply, first in zip(answers, firsts, strict=True)
-            ),
-        )
-        room = (own.stops - own.starts).sum() + len(more.points)
-        starts, stops = np.empty((2, n), np.int64)
-        lists = Lists(starts, stops, np.empty(room, np.int32), np.empty(room))
-        merge_lists(own, more, k, lists)
-        end = lists.stops[-1]
-        lists = lists._replace(points=lists.points[:end], distances=lists.distances[:end])
+def merge_answers(share: Share, k: int, *answers: Answer) -> Share:
+    own, _, copies = share.subjects
+    n, first, parts = len(copies), len(share.weights), []
+    for reply in answers:
+        parts.append(reply.edges._replace(targets=reply.edges.targets + first))
+        first += len(reply.guests)
+    more = _lists_of(n, *parts)
+    room = (own.stops - own.starts).sum() + len(more.points)
+    starts, stops = np.empty((2, n), np.int64)
+    points, distances = np.empty(room, np.int32), np.empty(room)
+    merge_lists(own, more, k, Lists(starts, stops, points, distances))
+    lists = Lists(starts, stops, points[: stops[-1]], distances[: stops[-1]])
+
+    kept = _renumber_guests(lists.points, n, first)
+    weights = np.concatenate([share.weights, *(reply.weights for reply in answers)])
+    guests = [*share.guests, *(reply.guests for reply in answers)]
+    stay = np.split(kept[n:], np.cumsum([*map(len, guests[:-1])], dtype=np.int64))
     return Share(
-        Neighborhoods(lists, ranked_distances(lists, k), weights - 1),
-        np.concatenate([weights, *(reply.weights for reply in answers)]),
-        [reply.guests for reply in answers],
+        Neighborhoods(lists, ranked_distances(lists, k), copies),
+        weights[kept],
+        [group[which] for group, which in zip(guests, stay, strict=True)],
     )
+
+
+def _renumber_guests(listed: np.ndarray, n_own: int, n_known: int) -> np.ndarray:
+    """Skip the guests that are no longer `listed`, in place. Returns which points are kept."""
+    entries = np.flatnonzero(listed >= n_own)
+    kept = np.arange(n_known) < n_own
+    kept[listed[entries]] = True
+    listed[entries] = (np.cumsum(kept) - 1)[listed[entries]]
+    return kept
 
 
 def join_values(*values: np.ndarray) -> np.ndarray:

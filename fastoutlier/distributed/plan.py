@@ -20,6 +20,8 @@ from fastoutlier.distributed import exchange, shuffle
 from fastoutlier.distributed.cells import cut_space
 from fastoutlier.neighbors.graph import warn_if_shrunk
 
+_K_DISTANCES = attrgetter("subjects.k_distances")
+
 
 class Traffic(NamedTuple):
     """How much the partitions had to ask each other."""
@@ -97,21 +99,21 @@ class Plan:
         else:
             warn_if_shrunk(self.k, k, "distinct points")
         shares, guests = [], []
-        for partition, route, (_, lists, askers) in zip(partitions, routes, searches, strict=True):
-            answers = {
-                cell: self._run(
-                    exchange.answer,
-                    partitions[cell],
-                    self._run(exchange.ask, partition, askers, cell),
-                    k,
-                )
-                for cell in route.cells
-            }
-            weights = self._run(attrgetter("weights"), partition)
-            shares.append(self._run(exchange.merge_answers, lists, weights, k, *answers.values()))
-            guests.append(
-                {cell: self._run(attrgetter("guests"), reply) for cell, reply in answers.items()}
-            )
+        for partition, route, (_, share, askers) in zip(partitions, routes, searches, strict=True):
+            for asked in route.rounds:
+                k_distances = self._run(_K_DISTANCES, share)
+                questions = [
+                    self._run(exchange.ask, partition, k_distances, askers, cell) for cell in asked
+                ]
+                answers = [
+                    self._run(exchange.answer, partitions[cell], question, self.k)
+                    for cell, question in zip(asked, questions, strict=True)
+                ]
+                share = self._run(exchange.merge_answers, share, self.k, *answers)
+            hosts = [cell for asked in route.rounds for cell in asked]
+            groups = self._parts(self._run(attrgetter("guests"), share), len(hosts))
+            shares.append(share)
+            guests.append(dict(zip(hosts, groups, strict=True)))
         sent = np.sum([(route.rows_sent, route.copies_sent) for route in routes], axis=0) / n_rows
         return shares, guests, Traffic(len(partitions), *sent.tolist())
 
@@ -135,7 +137,7 @@ class Plan:
                 self._run(exchange.score_without_reverse, formula, share, k, np.empty(0))
                 for share in shares
             ]
-        own = [self._run(attrgetter("subjects.k_distances"), share) for share in shares]
+        own = [self._run(_K_DISTANCES, share) for share in shares]
         known = list(zip(shares, self._with_guests(own, guests), strict=True))
         if formula == LOF:
             reaches = self._with_guests(
