@@ -72,6 +72,8 @@ class Workers(NamedTuple):
         self, work: Callable[[int, int], Result], total: int, size: int, label: str | None = None
     ) -> list[Result]:
         """Results of `work(start, stop)` over `range(total)`, cut into pieces of `size`."""
+        if 0 < total <= size and not self.progress:
+            return [work(0, total)]
         return self.map(
             lambda start: work(start, min(start + size, total)), range(0, total, size), label
         )

@@ -9,6 +9,8 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
+from fastoutlier._kernels.magnitude import largest_absolute
+
 # Leaves room to add up distances over many columns and copies without overflow.
 LARGEST_VALUE = 1e290
 
@@ -79,6 +81,8 @@ def _refuse_non_numbers(X: Any) -> None:
 
 def largest_magnitude(X: np.ndarray) -> float:
     """NaN if X holds one."""
+    if X.dtype == np.float64 and X.flags.carray:
+        return largest_absolute(X.ravel())
     return max(float(X.max()), -float(X.min()))
 
 

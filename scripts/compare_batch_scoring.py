@@ -87,9 +87,7 @@ def compare(folder, options):
     print(f"fastoutlier, 1 core: {one:.1f} s ({one / every:.2f}x)")
     peer = per_row * options.rows
     print(f"pandas and scikit-learn, from {len(theirs):,} rows: {peer:.0f} s ({peer / every:.1f}x)")
-    print(
-        f"scores differ, relatively, by: {np.abs(ours[: len(theirs)] / theirs - 1).max():.1e}"
-    )
+    print(f"scores differ, relatively, by: {np.abs(ours[: len(theirs)] / theirs - 1).max():.1e}")
     print(f"fastoutlier --help: {helped:.2f} s")
 
 

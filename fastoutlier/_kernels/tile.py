@@ -6,6 +6,7 @@ from `queries[rows[at + r]]` for r in `range(ROWS)`. So `rows` and `out` need RO
 entries of padding.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -175,7 +176,7 @@ def below_each(typing: Any, values: Any, row: Any, bounds: Any, block: Any) -> A
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
-    skip = -raw.ctypes.data % 64
+    skip = -raw.__array_interface__["data"][0] % 64
     return raw[skip : skip + size].view(dtype).reshape(shape)

@@ -70,14 +70,14 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         check_threshold_settings(self.threshold, self.contamination)
         workers = Workers.from_n_jobs(self.n_jobs, self.progress)
         if isinstance(X, NeighborGraph):
-            self.n_features_in_ = X.training.points.shape[1]
-            self.__dict__.pop("feature_names_in_", None)
-            if X.feature_names is not None:
-                self.feature_names_in_ = X.feature_names
+            self._set_columns(X.training.points.shape[1], X.feature_names)
             scores = self._fit_graph(X, workers)
         else:
             rows = check_rows(X, min_rows=2)
-            validate_data(self, X, skip_check_array=True)
+            if hasattr(X, "columns"):
+                validate_data(self, X, skip_check_array=True)
+            else:
+                self._set_columns(rows.shape[1], None)
             scores = self._fit_rows(rows, workers)
         if self.threshold is not None:
             self.threshold_ = float(self.threshold)
@@ -88,6 +88,12 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         self.outlier_scores_ = scores
         self.offset_ = -self.threshold_
         self.labels_ = self._label(scores)
+
+    def _set_columns(self, count: int, names: np.ndarray | None) -> None:
+        self.n_features_in_ = count
+        self.__dict__.pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = names
 
     def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
         """Fit, and return -1 for each outlier and +1 for each inlier."""

@@ -5,6 +5,7 @@ bucket finds its distinct points and grows its subtree alone, within the cache.
 """
 
 import math
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -60,41 +61,51 @@ def leaves_of(tree: Tree, X: np.ndarray, workers: Workers) -> np.ndarray:
 
 
 def _assemble(splits: Splits, order: np.ndarray) -> Tree:
-    starts = np.concatenate([[0], np.cumsum(splits.sizes)])
+    starts = np.zeros(len(splits.sizes) + 1, np.int64)
+    splits.sizes.cumsum(out=starts[1:])
     return Tree(order, starts, splits.axes, splits.cuts, *link(splits.depths))
+
+
+def _grow_bucket(X: np.ndarray, rows: np.ndarray, scale: float) -> _Bucket:
+    points, point_of_row = distinct_rows(X, rows)
+    return _Bucket(rows, points, point_of_row, *grow(points, LANES, scale))
+
+
+def _grow_buckets(X: np.ndarray, workers: Workers) -> tuple[list[_Bucket], Splits]:
+    """The buckets from left to right, and the splits of the whole tree."""
+    n, columns = X.shape
+    bucket_rows = min(
+        max(n // _BUCKETS, _LEAST_BUCKET_VALUES // columns, 16 * LANES), _MOST_BUCKET_ROWS
+    )
+    sample = X if n <= bucket_rows else X[spaced(n, n // _ROWS_PER_SAMPLE)]
+    scale = unit_scale(largest_magnitude(sample))
+    if n <= bucket_rows:
+        bucket = _grow_bucket(X, np.arange(n), scale)
+        return [bucket], bucket.splits
+    sample_order, top = grow(sample, bucket_rows // _ROWS_PER_SAMPLE, scale)
+    rows, edges = group_by(leaves_of(_assemble(top, sample_order), X, workers), len(top.sizes))
+    buckets = workers.map(
+        lambda i: _grow_bucket(X, rows[edges[i] : edges[i + 1]], scale),
+        range(len(top.sizes)),
+        "Indexing",
+    )
+    splits = Splits(*map(np.concatenate, zip(*(bucket.splits for bucket in buckets), strict=True)))
+    seams = np.cumsum([len(bucket.splits.sizes) for bucket in buckets]) - 1
+    splits.depths[:] += MAX_DEPTH
+    splits.axes[seams], splits.cuts[seams], splits.depths[seams] = top.axes, top.cuts, top.depths
+    return buckets, splits
 
 
 def collapse(X: np.ndarray, workers: Workers) -> Collapsed:
     """The distinct points of X, which must be a kernel array. They share no memory with it."""
-    n, columns = X.shape
-    bucket_rows = max(n // _BUCKETS, _LEAST_BUCKET_VALUES // columns, 16 * LANES)
-    samples_per_bucket = min(bucket_rows, _MOST_BUCKET_ROWS) // _ROWS_PER_SAMPLE
-    sample = X[spaced(n, max(samples_per_bucket, n // _ROWS_PER_SAMPLE))]
-    scale = unit_scale(largest_magnitude(sample))
-    sample_order, top = grow(sample, samples_per_bucket, scale)
-    rows, edges = group_by(leaves_of(_assemble(top, sample_order), X, workers), len(top.sizes))
-
-    def grow_bucket(i: int) -> _Bucket:
-        own_rows = rows[edges[i] : edges[i + 1]]
-        points, point_of_row = distinct_rows(X, own_rows)
-        order, splits = grow(points, LANES, scale)
-        splits.depths[:] += MAX_DEPTH
-        splits.axes[-1], splits.cuts[-1], splits.depths[-1] = (
-            top.axes[i],
-            top.cuts[i],
-            top.depths[i],
-        )
-        return _Bucket(own_rows, points, point_of_row, order, splits)
-
-    buckets = workers.map(grow_bucket, range(len(top.sizes)), "Indexing")
-    firsts = np.cumsum([0, *(len(bucket.points) for bucket in buckets)])
+    buckets, splits = _grow_buckets(X, workers)
+    firsts = [0, *accumulate(len(bucket.points) for bucket in buckets)]
     points, weights = np.empty((firsts[-1], X.shape[1])), np.zeros(firsts[-1], np.int64)
     point_of_row = np.empty(len(X), np.int32)
     workers.map(
         lambda i: place_bucket(*buckets[i][:4], firsts[i], points, weights, point_of_row),
         range(len(buckets)),
     )
-    splits = Splits(*map(np.concatenate, zip(*(bucket.splits for bucket in buckets), strict=True)))
     return Collapsed(points, weights, point_of_row, _assemble(splits, np.arange(len(points))))
 
 

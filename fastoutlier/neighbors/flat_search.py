@@ -108,7 +108,7 @@ class FlatSearch:
         workers.over_ranges(
             lambda a, b: settle_scan(job, queries, tally, self.precision, a, b),
             len(queries.ids),
-            1024,
+            256,
         )
 
     def _scan_queries(self, queries: Grid, tally: Tally, workers: Workers) -> None:

@@ -12,7 +12,7 @@ from fastoutlier._kernels.within import RadiusJob, Reach, fill_reach, within
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import largest_magnitude
-from fastoutlier.neighbors.build import leaves_of, spaced, unit_scale
+from fastoutlier.neighbors.build import leaves_of, unit_scale
 
 ENTRY_BYTES = 12
 TOO_MANY_TIES = "Very many rows tie for the k-th place: add columns that tell them apart."
@@ -23,8 +23,8 @@ _SMALL_WORK = 3 * 10**7
 
 def sampled_centre(points: np.ndarray) -> np.ndarray:
     """A middle that outliers don't move."""
-    sample = points[spaced(len(points), 63)]
-    return np.sort(sample, axis=0)[len(sample) // 2]
+    sample = points[:: 1 + len(points) // 64]
+    return np.sort(sample, axis=0)[len(sample) // 2].copy()
 
 
 class TreeSearch:
@@ -61,7 +61,7 @@ class TreeSearch:
     def own_groups(self) -> Groups:
         """The tree's points as queries: each leaf is a group."""
         tree = self.tree
-        homes = np.repeat(np.arange(len(tree.axes), dtype=np.int32), np.diff(tree.starts))
+        homes = np.arange(len(tree.axes), dtype=np.int32).repeat(tree.starts[1:] - tree.starts[:-1])
         return Groups(tree.order, tree.starts, homes)
 
     def groups(
