@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import platform
 import shutil
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from numpy.testing import assert_array_equal
 
 import fastoutlier
 from fastoutlier import FINFLO, LOF
+from fastoutlier._kernels.simd import target_has
 from fastoutlier._parallel import Workers
 
 ROOT = Path(__file__).parents[1]
@@ -115,12 +115,22 @@ def test_no_writable_cache_folder(package_copy):
     assert [python(SHORTEN, package_copy, **homes) for _ in range(2)] == ["1 0", "1 0"]
 
 
-@pytest.mark.parametrize(("cpu", "features"), [("generic", ""), ("haswell", "+avx2,+fma,+bmi2")])
-def test_other_processors(cpu, features, tmp_path):
-    from fastoutlier._kernels.simd import target_has
+AWKWARD_INPUTS = """
+from tests.awkward import check
+for seed in range(60):
+    check(seed)
+print("same")"""
 
-    if features and not (target_has("avx512bw") and platform.machine() in ("x86_64", "AMD64")):
+
+@pytest.mark.parametrize(("cpu", "features"), [("generic", ""), ("haswell", "+avx2,+fma,+bmi2")])
+def test_plainer_processors(cpu, features, tmp_path):
+    if features and not target_has("avx512bw"):
         pytest.skip("this processor either is an AVX2 target already, or cannot run one")
-    code = "from tests.awkward import check\nfor seed in range(60): check(seed)\nprint('same')"
     settings = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
-    assert python(code, NUMBA_CACHE_DIR=str(tmp_path), **settings) == "same"
+    assert python(AWKWARD_INPUTS, NUMBA_CACHE_DIR=str(tmp_path), **settings) == "same"
+
+
+@pytest.mark.skipif(target_has("avx512bw"), reason="every other test runs these shapes")
+def test_the_tile_shapes_of_avx_512(tmp_path):
+    pretend = "from fastoutlier._kernels import simd; simd._FEATURES += ',+avx512bw'"
+    assert python(pretend + AWKWARD_INPUTS, NUMBA_CACHE_DIR=str(tmp_path)) == "same"
