@@ -6,10 +6,12 @@ they hold Ctrl-C back. A plain pool has none of these faults.
 
 import os
 from collections import deque
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from numbers import Integral
+from queue import SimpleQueue
+from threading import Thread
 from typing import NamedTuple, TypeVar
 
 import joblib
@@ -21,14 +23,38 @@ Result = TypeVar("Result")
 _cores = cache(joblib.cpu_count)
 
 
-@cache
-def _pool() -> ThreadPoolExecutor:
-    """Threads start as they are needed, and stay: starting one takes as long as a small step."""
-    return ThreadPoolExecutor(max(256, _cores()), thread_name_prefix="fastoutlier")
+class _Pool:
+    """Threads that stay between steps, since starting one takes as long as a small step.
+
+    A ThreadPoolExecutor takes its locks in Python code, where a Ctrl-C can leave one held.
+    """
+
+    def __init__(self) -> None:
+        self.jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self.size = 0
+
+    def submit(self, job: Callable[[], None], copies: int) -> None:
+        while self.size < copies:
+            Thread(target=self._serve, name="fastoutlier", daemon=True).start()
+            self.size += 1
+        for _ in range(copies):
+            self.jobs.put(job)
+
+    def _serve(self) -> None:
+        while True:
+            self.jobs.get()()
 
 
+_pool = cache(_Pool)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits no threads
+
+
+def _take_all(items: deque[Task]) -> Iterator[Task]:
+    """Pop items until none is left. Threads may share the deque."""
+    with suppress(IndexError):
+        while True:
+            yield items.popleft()
 
 
 class Workers(NamedTuple):
@@ -82,29 +108,32 @@ class Workers(NamedTuple):
         others = min(self.threads, len(tasks)) - 1
         if others < 1:
             return [work(task) for task in tasks]
-        waiting = deque(enumerate(tasks))
+        waiting, seats = deque(enumerate(tasks)), deque(range(others))
         results: dict[int, Result] = {}
+        outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
 
-        # Threads help themselves, the caller too: a future for each task would cost more than some.
         def drain() -> None:
-            try:
-                while True:
-                    try:
-                        position, task = waiting.popleft()
-                    except IndexError:
-                        return
-                    results[position] = work(task)
-            finally:
-                waiting.clear()  # a failure stops the others
+            for position, task in _take_all(waiting):
+                results[position] = work(task)
 
-        helpers = [_pool().submit(drain) for _ in range(others)]
+        def assist() -> None:
+            if next(_take_all(seats), None) is None:
+                return  # the step ended before a thread was free
+            try:
+                drain()
+                outcomes.put(None)
+            except BaseException as error:
+                waiting.clear()
+                outcomes.put(error)
+
         try:
+            _pool().submit(assist, others)
             drain()
-            for helper in helpers:
-                if not helper.cancel():
-                    helper.result()
         finally:
             waiting.clear()
+            errors = [outcomes.get() for _ in range(others - len(list(_take_all(seats))))]
+        for error in filter(None, errors):
+            raise error
         return [results[position] for position in range(len(tasks))]
 
 

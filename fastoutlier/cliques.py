@@ -124,7 +124,7 @@ def _ordered_graph(graph: Any) -> OrderedGraph:
         )
     del reverse
     starts, neighbors = edges.indptr.astype(np.int64), edges.indices.astype(np.int32, copy=False)
-    return renumber(starts, neighbors, removal_order(starts, neighbors)[::-1].copy())
+    return OrderedGraph(*renumber(starts, neighbors, removal_order(starts, neighbors)[::-1].copy()))
 
 
 def _edge_matrix(graph: Any) -> sparse.csr_array:

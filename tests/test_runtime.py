@@ -3,9 +3,11 @@
 import multiprocessing
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -29,6 +31,7 @@ def python(code, cwd=ROOT, **environment):
         env=os.environ | environment,
         capture_output=True,
         text=True,
+        timeout=600,
     )
     assert result.returncode == 0, result.stderr
     return result.stdout.strip()
@@ -54,21 +57,52 @@ def test_a_forked_child():
         assert_array_equal(pool.apply_async(scores).get(120), expected)
 
 
-def test_an_interrupt_abandons_the_waiting_tasks(monkeypatch):
-    done, interrupted = [], threading.Event()
+@pytest.mark.parametrize("in_caller", [True, False])
+def test_a_failure_on_any_thread_abandons_the_waiting_tasks(in_caller):
+    done, both_started = [], threading.Barrier(2)
 
     def work(task):
-        if threading.current_thread() is threading.main_thread():
-            raise KeyboardInterrupt
-        interrupted.wait()
-        done.append(task)
+        if task < 2:
+            both_started.wait(60)
+        if (threading.current_thread() is threading.main_thread()) == in_caller:
+            raise IndexError("from a task")
+        done.append(time.sleep(0.01))
 
-    with ThreadPoolExecutor(2) as pool:
-        monkeypatch.setattr("fastoutlier._parallel._pool", lambda: pool)
-        with pytest.raises(KeyboardInterrupt):
-            Workers(3).map(work, range(1000))
-        interrupted.set()
-    assert len(done) <= 2
+    with pytest.raises(IndexError, match="from a task"):
+        Workers(2).map(work, range(10_000))
+    assert len(done) < 9_000
+
+
+def test_nested_steps_keep_their_order():
+    def inner(a):
+        return Workers(3).map(lambda b: a * b, range(20))
+
+    assert_array_equal(Workers(3).map(inner, range(30)), np.outer(range(30), range(20)))
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs timer signals")
+def test_ctrl_c_at_any_moment_is_a_keyboard_interrupt():
+    code = """
+import signal, numpy as np, fastoutlier
+from scipy import sparse
+rng = np.random.default_rng(0)
+X = rng.normal(size=(20_000, 3))
+graph = sparse.coo_array((np.ones(50_000), rng.integers(5000, size=(2, 50_000))))
+jobs = [lambda: fastoutlier.FINFLO().fit(X), lambda: fastoutlier.maximum_clique(graph + graph.T)]
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+interrupts = 0
+for job in jobs:
+    job()
+    for delay in rng.uniform(1e-4, 0.02, 100):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, delay)
+            for _ in range(200):
+                job()
+        except KeyboardInterrupt:
+            interrupts += 1
+print(interrupts)"""
+    # Python itself drops the odd one, when it lands in a finaliser.
+    assert int(python(code)) > 180
 
 
 def test_progress_is_shown_only_on_request(capsys):

@@ -54,8 +54,10 @@ def removal_order(starts: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def renumber(starts: np.ndarray, neighbors: np.ndarray, labels: np.ndarray) -> OrderedGraph:
-    """The symmetric graph in which vertex `labels[v]` has become v."""
+def renumber(
+    starts: np.ndarray, neighbors: np.ndarray, labels: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The fields of the OrderedGraph in which vertex `labels[v]` has become v."""
     n = len(labels)
     new_starts = np.zeros(n + 1, np.int64)
     next_free = np.empty(n, np.int64)
@@ -70,4 +72,4 @@ def renumber(starts: np.ndarray, neighbors: np.ndarray, labels: np.ndarray) -> O
         for edge in range(starts[label], starts[label + 1]):
             new_neighbors[next_free[neighbors[edge]]] = vertex
             next_free[neighbors[edge]] += 1
-    return OrderedGraph(new_starts, new_neighbors, n_earlier, labels)
+    return new_starts, new_neighbors, n_earlier, labels

@@ -104,8 +104,8 @@ def settled_before(calendar: Calendar, times: np.ndarray) -> np.ndarray:
 @kernel
 def list_windows(
     calendar: Calendar, times: np.ndarray, start: int, last_row: int, until: int, max_gap: int
-) -> Windows:
-    """The windows from `start` on that end by `until`, less those after `max_gap` of silence.
+) -> tuple[np.ndarray, ...]:
+    """The Windows from `start` on that end by `until`, less those after `max_gap` of silence.
 
     `times` are the location's unreported rows, ascending; `last_row` is the one before them.
     """
@@ -133,7 +133,7 @@ def list_windows(
             row += 1
         start = end
     found = found[:n_found]
-    return Windows(found[:, 0].copy(), found[:, 1].copy(), found[:, 2].copy(), found[:, 3].copy())
+    return found[:, 0].copy(), found[:, 1].copy(), found[:, 2].copy(), found[:, 3].copy()
 
 
 @helper

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -52,9 +53,26 @@ class _KernelCache(FunctionCache):
             super().save_overload(sig, data)
 
 
+class _Kernel(CPUDispatcher):
+    """Handing arrays back runs Python code, where a pending Ctrl-C turns into a SystemError."""
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            return super().__call__(*arguments, **keywords)
+        except SystemError as error:
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
+
+
 def kernel(function: Function) -> Function:
-    """Compile on first call, release the GIL, and cache on disk where a folder is writable."""
+    """Compile on first call, release the GIL, and cache on disk where a folder is writable.
+
+    Return no named tuple to Python: a Ctrl-C while Numba builds one crashes the process.
+    """
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    dispatcher.__class__ = _Kernel
     # The cache key leaves out bounds checking, so checked runs must neither read nor fill it.
     if not numba.config.BOUNDSCHECK:
         with suppress(RuntimeError, OSError):

@@ -96,8 +96,8 @@ def _select(keys: np.ndarray, order: np.ndarray, start: int, stop: int, target: 
 
 
 @kernel
-def grow(points: np.ndarray, leaf_size: int, scale: float) -> tuple[np.ndarray, Splits]:
-    """The points' order from leaf to leaf, and the splits. `scale` keeps squares in range."""
+def grow(points: np.ndarray, leaf_size: int, scale: float) -> tuple[np.ndarray, ...]:
+    """The points' order from leaf to leaf, then the Splits. `scale` keeps squares in range."""
     n = len(points)
     order, keys = np.empty(n, np.int64), np.empty(n)
     for i in range(n):
@@ -146,7 +146,7 @@ def grow(points: np.ndarray, leaf_size: int, scale: float) -> tuple[np.ndarray, 
         )
         top += 1
         stop = target
-    return order, Splits(sizes[:leaves], axes[:leaves], cuts[:leaves], depths[:leaves])
+    return order, sizes[:leaves], axes[:leaves], cuts[:leaves], depths[:leaves]
 
 
 @kernel

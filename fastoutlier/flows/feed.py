@@ -157,8 +157,15 @@ class Transaction:
         for location in np.flatnonzero(until > state.closed_until).tolist():
             rows = slice(bounds[location], bounds[location + 1])
             start, last_row = state.closed_until[location], state.last_rows[location]
-            windows = list_windows(
-                calendar, pending.times[rows], start, last_row, until[location], settings.max_gap
+            windows = Windows._make(
+                list_windows(
+                    calendar,
+                    pending.times[rows],
+                    start,
+                    last_row,
+                    until[location],
+                    settings.max_gap,
+                )
             )
             if len(windows.starts):
                 work.append((location, windows, pending.take(rows)))

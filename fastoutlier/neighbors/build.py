@@ -66,9 +66,14 @@ def _assemble(splits: Splits, order: np.ndarray) -> Tree:
     return Tree(order, starts, splits.axes, splits.cuts, *link(splits.depths))
 
 
+def _grow(points: np.ndarray, leaf_size: int, scale: float) -> tuple[np.ndarray, Splits]:
+    order, *splits = grow(points, leaf_size, scale)
+    return order, Splits(*splits)
+
+
 def _grow_bucket(X: np.ndarray, rows: np.ndarray, scale: float) -> _Bucket:
     points, point_of_row = distinct_rows(X, rows)
-    return _Bucket(rows, points, point_of_row, *grow(points, LANES, scale))
+    return _Bucket(rows, points, point_of_row, *_grow(points, LANES, scale))
 
 
 def _grow_buckets(X: np.ndarray, workers: Workers) -> tuple[list[_Bucket], Splits]:
@@ -82,7 +87,7 @@ def _grow_buckets(X: np.ndarray, workers: Workers) -> tuple[list[_Bucket], Split
     if n <= bucket_rows:
         bucket = _grow_bucket(X, np.arange(n), scale)
         return [bucket], bucket.splits
-    sample_order, top = grow(sample, bucket_rows // _ROWS_PER_SAMPLE, scale)
+    sample_order, top = _grow(sample, bucket_rows // _ROWS_PER_SAMPLE, scale)
     rows, edges = group_by(leaves_of(_assemble(top, sample_order), X, workers), len(top.sizes))
     buckets = workers.map(
         lambda i: _grow_bucket(X, rows[edges[i] : edges[i + 1]], scale),
