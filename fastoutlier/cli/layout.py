@@ -105,13 +105,19 @@ class _Head:
         self.fits, clashes = np.zeros((2, *self.cells.shape), bool)
         body = np.flatnonzero(self.lengths == width)
         body = body[len(body) // 2 :]
-        for at, cells in enumerate(self.cells.T):
-            text = without_missing(pa.array(cells, pa.string()))
+        # All cells in one call, since compiling a pattern costs more than matching a column.
+        everything = without_missing(pa.array(self.cells.T.ravel(), pa.string()))
+        numeric = looks_numeric(everything).reshape(width, -1)
+        for at in range(width):
+            text = everything.slice(at * len(rows), len(rows))
             given = text.is_valid().to_numpy(zero_copy_only=False)
-            for typed in looks_numeric(text, usual_unit(text)), looks_like_date(text):
-                if typed[body].sum() > given[body].sum() / 2:
-                    self.fits[:, at], clashes[:, at] = typed, given & ~typed
-                    break
+            typed, half = numeric[at], given[body].sum() / 2
+            if half and typed[body].sum() <= half:
+                typed = looks_like_date(text)
+            if half and typed[body].sum() <= half:
+                typed = looks_numeric(text, usual_unit(text))
+            if typed[body].sum() > half:
+                self.fits[:, at], clashes[:, at] = typed, given & ~typed
         self.n_fits, self.n_clashes = self.fits.sum(axis=1), clashes.sum(axis=1)
         typical = self.n_fits > np.median(self.n_fits[body]) / 2
         self.data = np.flatnonzero((self.lengths == width) & typical & (self.n_clashes == 0))

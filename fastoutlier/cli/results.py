@@ -54,11 +54,11 @@ class ResultTable:
 
     def rows(self, scored: Scored, threshold: float) -> pa.RecordBatch:
         batch, scores, unscored = scored.batch, scored.scores, ~scored.encoded.scorable
-        own = batch.rows.schema.names
-        respelled = set(own).difference(self._names)
+        own = set(batch.rows.schema.names)
+        respelled = list(own.difference(self._names))
         columns = []
         for wanted, kind in zip(self._names, self.schema.types, strict=False):
-            found = [wanted] if wanted in own else matching_columns(wanted, list(respelled))
+            found = [wanted] if wanted in own else matching_columns(wanted, respelled)
             columns.append(
                 self._cells(batch, found[0], kind) if found else pa.nulls(len(batch), kind)
             )

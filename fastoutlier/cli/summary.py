@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -100,7 +101,7 @@ class Summary:
         file = f"{batch.source.name} " if len(self._tables) > 1 else ""
         for nth, (at, row) in enumerate(zip(best, rows, strict=True)):
             place = f"{file}{self._rows_of[id(batch.source)] + row + 1}"
-            cells = {name: _shown(values[name][nth]) for name in names}
+            cells = {name: _shown(values[name][nth], name != self._identifier) for name in names}
             self._top.append(_TopRow(own[at], place, encoded.features[at].copy(), cells))
         self._top = sorted(self._top, key=lambda top: -top.score)[: self._n_top]
 
@@ -169,10 +170,12 @@ def file_lines(tables: Sequence[Table], rows_of: Counter[int]) -> list[str]:
     ]
 
 
-def _shown(value: object) -> str:
-    if value is None:
-        return "missing"
-    return f"{value:.6g}" if isinstance(value, float) else shortened(str(value).strip())
+def _shown(value: Any, rounded: bool) -> str:
+    text = "missing" if value is None else str(value).strip()
+    if rounded and len(text) > 12:
+        with suppress(ValueError):
+            return f"{float(text):.6g}"
+    return shortened(text)
 
 
 def _some(names: Sequence[str]) -> str:

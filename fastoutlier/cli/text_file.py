@@ -21,6 +21,7 @@ from fastoutlier.cli.settings import ReadSettings
 from fastoutlier.tables.batch import Batch, Source
 
 _BLOCK_BYTES = 1 << 22
+_LEAST_ROWS, _MOST_BLOCKS = 4096, 16
 _HEAD_LINES = 200
 _TOTALS = re.compile(r"(grand )?(totals?|totale|sum|summe|gesamt|totaal):?", re.IGNORECASE)
 
@@ -57,7 +58,7 @@ class TextFile:
 
     def batches(self) -> Iterator[Batch]:
         held, n_read, quotes_checked = None, 0, False
-        for block in self._blocks():
+        for block in _joined(self._blocks()):
             # An unclosed quote swallows the lines after it, and Arrow lets that pass.
             if not quotes_checked and any(map(_has_line_break, block.columns)):
                 self._check_records()
@@ -163,6 +164,14 @@ class TextFile:
                     "looks like a row of totals. Pass --last-row skip or --last-row keep.",
                 )
         return batch
+
+
+def _joined(blocks: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Blocks of a wide file hold few rows, and each batch has a cost for every column."""
+    for block in blocks:
+        n_more = min(_MOST_BLOCKS - 1, _LEAST_ROWS // max(1, len(block)))
+        more = list(islice(blocks, n_more))
+        yield pa.concat_batches([block, *more]) if more else block
 
 
 def _has_line_break(text: pa.Array) -> bool:

@@ -15,6 +15,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from fastoutlier._atomic import atomic_write
+from fastoutlier.tables.numbers import as_plain_numbers
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 _PARQUET = (".parquet", ".pq")
@@ -109,6 +110,8 @@ def _defused(text: pa.Array) -> pa.Array:
     """Text with an apostrophe before each cell that a spreadsheet would run as a formula."""
     contents = bytes(text.buffers()[2] or b"")
     if not any(mark in contents for mark in b"=+-@\t\r\xef"):
+        return text
+    if (numbers := as_plain_numbers(text)) and pc.all(pc.is_finite(numbers)).as_py():
         return text
     runs = pc.and_not(
         pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED_NUMBER)

@@ -34,7 +34,9 @@ class Batch:
 
     def cells(self, column: str) -> pa.Array:
         """The column of that name, in any letter case."""
-        cells = self.rows.column(find_column(column, self.rows.schema.names, self.source.name))
+        if self.rows.schema.get_field_index(column) < 0:
+            column = find_column(column, self.rows.schema.names, self.source.name)
+        cells = self.rows.column(column)
         if pa.types.is_dictionary(cells.type):
             cells = cells.dictionary_decode()
         return cells.cast(pa.string()) if is_text(cells.type) else cells

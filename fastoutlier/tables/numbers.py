@@ -12,7 +12,9 @@ from fastoutlier.tables.batch import Batch, is_numeric, is_text, matches
 _NO_VALUE = pa.array(["", "-", "--", ".", "?", "#n/a", "n/a", "na", "<na>", "nan", "none", "null"])
 _GROUP_SPACES = " \u00a0\u202f\u2009'\u2019"
 _CURRENCY = r"[A-Z]{0,2}\p{Sc}"
-_UNIT = r"[%°\p{Sc}\p{L}][°/²³\p{Sc}\p{L}]{0,9}"
+_UNIT = r"[%$A-Za-z[:^ascii:]][/$A-Za-z[:^ascii:]]{0,9}"
+_SPACE = r"[\s\x{a0}\x{202f}\x{2009}]?"
+_SURE_POINT = r"-?0\.\d+|.*\.(?:\d\d?|\d{4,}.*)"  # no thousands mark could stand there
 _IP_ADDRESS = r"(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.|$)){4}"
 
 
@@ -32,9 +34,21 @@ def without_missing(text: pa.Array) -> pa.Array:
     return pc.if_else(pc.is_in(pc.utf8_lower(text), _NO_VALUE), None, text)
 
 
+def as_plain_numbers(text: pa.Array) -> pa.Array | None:
+    """The cells as float64 if all are like -1.5e3. That usual case needs no slow pattern."""
+    with suppress(pa.ArrowInvalid):
+        text[:16].cast(pa.float64())  # Arrow would go on to fail on every cell of a text column
+        return text.cast(pa.float64())
+    return None
+
+
 def usual_unit(text: pa.Array) -> str:
     """The currency sign or unit that most cells carry beside a number, if there is one."""
-    around = rf"^[-+(\x{{2212}}]?(?P<before>{_CURRENCY})?\s?[-+]?[\d.,{_GROUP_SPACES}]*\d\s?"
+    if as_plain_numbers(text) is not None:
+        return ""
+    around = (
+        rf"^[-+(\x{{2212}}]?(?P<before>{_CURRENCY})?{_SPACE}[-+]?[\d.,{_GROUP_SPACES}]*\d{_SPACE}"
+    )
     parts = pc.extract_regex(text, rf"{around}(?P<after>{_UNIT})?\)?$").drop_null()
     if not len(parts):
         return ""
@@ -45,6 +59,8 @@ def usual_unit(text: pa.Array) -> str:
 
 def looks_numeric(text: pa.Array, unit: str = "") -> np.ndarray:
     """Which cells are numbers, under either decimal mark."""
+    if as_plain_numbers(text) is not None:
+        return text.is_valid().to_numpy(zero_copy_only=False)
     if matches(text, _IP_ADDRESS).sum() == len(text) - text.null_count:
         return np.zeros(len(text), bool)
     return matches(_bare(text, unit), f"{_ANY_NUMBER}|(?i:[-+]?inf(?:inity)?)")
@@ -73,9 +89,15 @@ def read_numbers(batch: Batch, column: str, unit: str = "") -> np.ndarray:
 def _parse(batch: Batch, column: str, unit: str) -> pa.Array:
     cells, source = batch.cells(column), batch.source
     mark = source.decimal or source.decimal_marks.get(column)
-    if mark == "." or not _any_contains(cells, "."):
-        with suppress(pa.ArrowInvalid):  # plain numbers, the usual case, need no patterns
-            return cells.cast(pa.float64())
+    if (
+        mark is None
+        and matches(cells[:100], _SURE_POINT).any()
+        and (plain := as_plain_numbers(cells))
+    ):
+        source.decimal_marks[column] = "."
+        return plain
+    if (mark == "." or not _any_contains(cells, ".")) and (plain := as_plain_numbers(cells)):
+        return plain
     text = _bare(without_missing(batch.text(column)), unit)
     if mark is None and (_any_contains(text, ".") or _any_contains(text, ",")):
         mark = source.decimal_marks[column] = _decimal_mark(batch, column, text)
@@ -101,8 +123,8 @@ def _bare(text: pa.Array, unit: str) -> pa.Array:
     """Cells without their unit, and with any minus sign as a leading hyphen."""
     if unit:
         sign = re.escape(unit)
-        text = pc.replace_substring_regex(text, rf"^([-+(\x{{2212}}]?){sign}\s?", r"\1")
-        text = pc.replace_substring_regex(text, rf"[\s\p{{Zs}}]?{sign}(\)?)$", r"\1")
+        text = pc.replace_substring_regex(text, rf"^([-+(\x{{2212}}]?){sign}{_SPACE}", r"\1")
+        text = pc.replace_substring_regex(text, rf"{_SPACE}{sign}(\)?)$", r"\1")
     return pc.replace_substring_regex(text, r"^\((.+)\)$|^\x{2212}(.+)$|^(.+)-$", r"-\1\2\3")
 
 

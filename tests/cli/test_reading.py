@@ -144,7 +144,8 @@ def test_a_stray_first_cell_is_not_taken_for_a_header(read):
 
 
 def test_lines_are_counted_past_titles_gaps_line_breaks_and_batches(read, monkeypatch):
-    monkeypatch.setattr(text_file, "_BLOCK_BYTES", 256)
+    monkeypatch.setattr(text_file, "_BLOCK_BYTES", 128)
+    monkeypatch.setattr(text_file, "_MOST_BLOCKS", 2)
     contents = "Title\n\n" + CLEAN + '\n,,\n"Two\nlines",1,2\n' + BODY * 20 + "Rome,abc,1\n" + BODY
     batches = read(contents)
     assert len(batches) > 3
