@@ -13,7 +13,8 @@ from fastoutlier.neighbors.build import collapse, spaced
 from fastoutlier.neighbors.exact import ExactIndex
 from fastoutlier.neighbors.metrics import equalize_copies, to_metric_space
 
-_SAMPLE = 2048
+# The client gets this much of each block: enough to balance the cells within a few percent.
+_SAMPLE_ROWS, _SAMPLE_VALUES = 2048, 2**16
 
 
 class Piece(NamedTuple):
@@ -41,7 +42,8 @@ def sample_block(
 ) -> tuple[np.ndarray, int]:
     """A sample in proportion to the block's distinct points, and their number."""
     points = block[0].points
-    share = max(min(_SAMPLE, block_rows // 16), 2 * (k + 1)) / block_rows
+    most = min(_SAMPLE_ROWS, _SAMPLE_VALUES // points.shape[1], block_rows // 16)
+    share = max(most, 2 * (k + 1)) / block_rows
     return points[spaced(len(points), 1 + int(share * len(points)))], len(points)
 
 
