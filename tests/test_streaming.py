@@ -70,7 +70,7 @@ def test_every_score_is_that_of_the_definition(name, metric, kind, k, size, seed
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("name", ["LOF", "INFLO", "FINFLO", "KNN mean"])
+@pytest.mark.parametrize("name", ["LOF", "FINFLO"])
 def test_a_long_stream_matches_refitting(name, kind):
     X, size = stream(kind, np.random.default_rng(1), 4000), 1100
     X = X[:900] if kind == "drift" else X

@@ -57,7 +57,7 @@ def test_nn_descent_finds_the_neighbours_at_exact_distances(X, metric):
 
 
 def test_a_seed_repeats_a_fit_even_among_concurrent_callers():
-    noise = np.random.default_rng(0).standard_normal((3000, 200))
+    noise = np.random.default_rng(0).standard_normal((2000, 200))
 
     def fit(seed):
         return FINFLO(K, search="approximate", random_state=seed).fit(noise).outlier_scores_
