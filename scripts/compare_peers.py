@@ -10,10 +10,10 @@ import argparse
 import json
 import multiprocessing
 import statistics
-import time
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
 from workloads import main_workloads, other_workloads
@@ -65,36 +65,38 @@ CONTESTANTS = {
 }
 
 
-def best_time(name, X, k, metric, budget, started):
-    """Seconds, or None where the contestant cannot run the workload."""
+def send_best_time(name, X, k, metric, budget, pipe):
+    """Send whether the contestant can run the workload, then its seconds."""
     try:
         warm_up, run = (CONTESTANTS[name](rows, k, metric) for rows in (X[:3000], X))
     except ImportError:
-        return None
+        run = None
     if run is None:
-        return None
+        pipe.send(False)
+        return
     warm_up()
-    started.set()
+    pipe.send(True)
     times = []
     while sum(times) < budget and len(times) < 200:
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return min(times)
+        times.append(timeit(run, number=1))
+    pipe.send(min(times))
 
 
 def time_apart(name, X, k, metric, budget, limit):
-    """`best_time` in a new process; infinity if it runs `limit` seconds past its warm-up."""
+    """Seconds in a new process; infinity if it runs `limit` seconds past its warm-up."""
+    # Not a pool: joblib gives a daemon process one core, which would slow scikit-learn.
     context = multiprocessing.get_context("spawn")
-    with context.Manager() as manager, context.Pool(1) as pool:
-        started = manager.Event()
-        result = pool.apply_async(best_time, (name, X, k, metric, budget, started))
-        while not (result.ready() or started.wait(0.1)):
-            pass
-        try:
-            return result.get(limit)
-        except multiprocessing.TimeoutError:
-            return float("inf")
+    results, pipe = context.Pipe(duplex=False)
+    process = context.Process(target=send_best_time, args=(name, X, k, metric, budget, pipe))
+    process.start()
+    pipe.close()
+    try:
+        if not results.recv():
+            return None
+        return results.recv() if results.poll(limit) else float("inf")
+    finally:
+        process.kill()
+        process.join()
 
 
 def check_k_distances(X, k, metric):
@@ -110,7 +112,7 @@ def check_k_distances(X, k, metric):
 
 
 def cell(seconds):
-    return "-" if seconds is None else "slower" if seconds == float("inf") else f"{seconds:.3g}"
+    return "-" if seconds is None else "stopped" if seconds == float("inf") else f"{seconds:.3g}"
 
 
 def main():

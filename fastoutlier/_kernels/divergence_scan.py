@@ -18,7 +18,7 @@ from numba.extending import intrinsic
 
 from fastoutlier._kernels.bits import lowest_bit
 from fastoutlier._kernels.divergence import Distributions, Nearest, divergence, keep_if_nearer
-from fastoutlier._kernels.grid import add_products
+from fastoutlier._kernels.grid_tile import add_products
 from fastoutlier._kernels.jit import helper, kernel
 from fastoutlier._kernels.simd import INT64, Array, accumulate, any_less, broadcast, call, lowering
 from fastoutlier._kernels.tile import LANES, ROWS, below, tile_totals

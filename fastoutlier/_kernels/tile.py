@@ -165,10 +165,10 @@ def any_below(typing: Any, values: Any, row: Any, bound: Any) -> Any:
 
 @intrinsic
 def below_each(typing: Any, values: Any, row: Any, bounds: Any, block: Any) -> Any:
-    """Mask of the lanes of `values[row]` under the same lane of `bounds[block]`."""
+    """Mask of the lanes of `values[row]` under those of a block in the flat array `bounds`."""
 
     def body(builder: Any, values: Array, row: Any, bounds: Array, block: Any) -> Any:
-        limits = bounds.load([block, 0], LANES)
+        limits = bounds.load([builder.mul(block, INT64(LANES))], LANES)
         return bit_mask(builder, less(builder, values.load([row, 0], LANES), limits))
 
     return types.int64(values, row, bounds, block), lowering(body)

@@ -18,7 +18,7 @@ class Reach(NamedTuple):
     """The points' own radii, as given and as filter limits; empty where there are none."""
 
     radii: np.ndarray
-    limits: np.ndarray  # (leaves, LANES)
+    limits: np.ndarray  # LANES for each leaf
     node_limits: np.ndarray  # (nodes, 2, 1): the least and the greatest under each node
 
 
@@ -39,13 +39,15 @@ class RadiusJob(NamedTuple):
 def fill_reach(reach: Reach, tree: Tree, blocks: Blocks, points: np.ndarray) -> None:
     """Write the limits of every leaf, from `reach.radii`."""
     party = new_party(blocks)
-    for leaf in range(len(reach.limits)):
+    for leaf in range(len(tree.axes)):
         greatest = 0.0
         for lane in range(tree.starts[leaf + 1] - tree.starts[leaf]):
             point = tree.order[tree.starts[leaf] + lane]
             error = encode(blocks, points, point, party.rows, party.lanes, lane)
-            reach.limits[leaf, lane] = filter_limit(blocks.precision, reach.radii[point], error)
-            greatest = max(greatest, reach.limits[leaf, lane])
+            reach.limits[leaf * LANES + lane] = filter_limit(
+                blocks.precision, reach.radii[point], error
+            )
+            greatest = max(greatest, reach.limits[leaf * LANES + lane])
         reach.node_limits[2 * leaf, 1, 0] = greatest
 
 

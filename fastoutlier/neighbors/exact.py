@@ -161,8 +161,8 @@ class ExactIndex:
     def _flat_search(self, plan: Plan, workers: Workers) -> FlatSearch:
         assert plan.frame is not None
         if self._flat is None:
-            order = self.tree_search(workers).tree.order
-            self._flat = FlatSearch(self.points, order, plan.frame, workers)
+            tree = self.tree_search(workers).tree
+            self._flat = FlatSearch(self.points, tree, plan.frame, plan.prunes, workers)
         return self._flat
 
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from fastoutlier._kernels.blocks import Precision
 from fastoutlier._kernels.distance import CHEBYSHEV, MANHATTAN, is_squared
-from fastoutlier._kernels.grid import UNBOUNDED, Grid, fill_grid, grid_radius
-from fastoutlier._kernels.scan import Tally, scan, settle_scan
+from fastoutlier._kernels.grid import UNBOUNDED, Grid, fill_boxes, fill_grid, grid_radius
+from fastoutlier._kernels.scan import Scan, Tally, scan, settle_scan
 from fastoutlier._kernels.settle import Job
 from fastoutlier._kernels.shortlist import WIDTH
 from fastoutlier._kernels.tile import LANES, aligned_zeros
+from fastoutlier._kernels.tree import Tree
 from fastoutlier._parallel import Workers
 from fastoutlier.neighbors.build import spaced
 from fastoutlier.neighbors.tree_search import sampled_centre
@@ -47,97 +48,99 @@ class Frame(NamedTuple):
         moved = {MANHATTAN: columns / 4, CHEBYSHEV: 0.5}.get(self.metric, (columns / 12) ** 0.5)
         return 2.4 * moved / self.scale
 
-    def grid(self, X: np.ndarray, ids: np.ndarray, workers: Workers) -> Grid:
-        n_blocks, pairs = -(-len(ids) // LANES), -(-X.shape[1] // 2)
+    def grid(self, X: np.ndarray, order: np.ndarray, sizes: np.ndarray, workers: Workers) -> Grid:
+        """`X[order]`, in blocks of these sizes."""
+        n_blocks, pairs = len(sizes), -(-X.shape[1] // 2)
+        ids = np.full(n_blocks * LANES, -1)
+        ids[(np.arange(LANES) < sizes[:, None]).ravel()] = order
         grid = Grid(
-            np.zeros((n_blocks * LANES, pairs), np.int32),
+            np.zeros((len(ids), pairs), np.int32),
             aligned_zeros((n_blocks, pairs, LANES), np.int32),
-            np.zeros(n_blocks * LANES, np.int32),
-            np.empty(len(ids)),
+            sizes,
+            np.empty((n_blocks, 2, pairs), np.int32),
+            np.zeros(len(ids), np.int32),
+            np.zeros(len(ids)),
             ids,
         )
-        workers.over_ranges(
-            lambda a, b: fill_grid(
-                grid, X, self.metric, self.centre, self.scale, self.radius, a, b
-            ),
-            len(ids),
-            _whole_blocks(2**17 / pairs),
-        )
+
+        def fill(a: int, b: int) -> None:
+            fill_grid(grid, X, self.metric, self.centre, self.scale, self.radius, a, b)
+            fill_boxes(grid.blocks[a:b].view(np.int16), sizes[a:b], grid.boxes[a:b].view(np.int16))
+
+        workers.over_ranges(fill, n_blocks, 1 + 2048 // pairs)
         return grid
 
 
-def _whole_blocks(rows: float) -> int:
-    return LANES * max(1, int(rows) // LANES)
+def _full_blocks(rows: int) -> np.ndarray:
+    return np.minimum(np.arange(rows, 0, -LANES), LANES)
 
 
 class FlatSearch:
-    """Points on an integer grid. `order` should keep near points together, for early bounds."""
+    """Points on an integer grid, in a tree's order. To prune, each leaf keeps a block to itself."""
 
     def __init__(
-        self, points: np.ndarray, order: np.ndarray, frame: Frame, workers: Workers
+        self, points: np.ndarray, tree: Tree, frame: Frame, prunes: bool, workers: Workers
     ) -> None:
-        self.frame = frame
-        self.grid = frame.grid(points, order, workers)
+        self.frame, self.prunes = frame, prunes
+        sizes = np.diff(tree.starts) if prunes else _full_blocks(len(points))
+        self.grid = frame.grid(points, tree.order, sizes[sizes > 0], workers)
         # The last term covers the float64 arithmetic that led to the grid.
         error = float(self.grid.moved.max()) + 1e-3
         shrink = 0.5**0.5 if is_squared(frame.metric) else 1.0  # values are half squares
         self.precision = Precision(
             frame.metric, frame.scale * shrink, 1e-12, shrink, error * shrink
         )
-        self._no_bounds = np.zeros(len(self.grid.rows), np.int32)
+        self._no_bounds = np.zeros(len(self.grid.ids), np.int32)
 
     def nearest(self, job: Job, margin: float, workers: Workers) -> None:
         """Fill in `job.found`, admitting candidates up to `margin` times the k-th filter value."""
-        own = job.queries is job.points
+        mutual, n = job.queries is job.points, len(job.queries)
         queries = (
-            self.grid if own else self.frame.grid(job.queries, np.arange(len(job.queries)), workers)
+            self.grid
+            if mutual
+            else self.frame.grid(job.queries, np.arange(n), _full_blocks(n), workers)
         )
-        tally = Tally(
-            aligned_zeros(
-                (len(queries.ids), job.found.points.shape[1] // WIDTH, WIDTH), np.float64
-            ),
-            np.full(len(queries.rows), UNBOUNDED, np.int32),
-            job.rank,
-            margin,
+        lists = aligned_zeros(
+            (len(queries.ids), job.found.points.shape[1] // WIDTH, WIDTH), np.float64
         )
-        tally.lists.fill(np.inf)
-        if own:
-            self._scan_pairs(tally, workers)
-        else:
-            self._scan_queries(queries, tally, workers)
+        lists.fill(np.inf)
+        tally = Tally(lists, np.int32(UNBOUNDED) * (queries.ids >= 0), job.rank, margin)
+        work = Scan(
+            self.frame.metric, queries, self.grid, tally, self._no_bounds, mutual, self.prunes
+        )
+        (_scan_pairs if mutual else _scan_queries)(work, workers)
         workers.over_ranges(
             lambda a, b: settle_scan(job, queries, tally, self.precision, a, b),
             len(queries.ids),
             256,
         )
 
-    def _scan_queries(self, queries: Grid, tally: Tally, workers: Workers) -> None:
-        everything, work = (0, len(self.grid.ids)), 2 * self.grid.rows.size
-        balanced = max(len(queries.ids) / (8 * workers.threads), _LEAST_WORK / work)
-        workers.over_ranges(
-            lambda a, b: scan(
-                self.frame.metric, queries, self.grid, tally, self._no_bounds, (a, b), everything
-            ),
-            len(queries.ids),
-            _whole_blocks(min(balanced, _MOST_WORK / work)),
-            "Scanning",
-        )
 
-    def _scan_pairs(self, tally: Tally, workers: Workers) -> None:
-        """Measure each pair of points once. A task owns the shortlists of two bands of rows."""
-        grid, n, columns = self.grid, len(self.grid.ids), 2 * self.grid.rows.shape[1]
-        balanced = max(n / max(32, 6 * workers.threads), (_LEAST_WORK / columns) ** 0.5)
-        size = _whole_blocks(min(balanced, (_MOST_WORK / columns) ** 0.5))
-        bands = [(start, min(start + size, n)) for start in range(0, n, size)]
-        locks = [threading.RLock() for _ in bands]
+def _scan_queries(job: Scan, workers: Workers) -> None:
+    n_blocks, work = len(job.queries.sizes), 2 * LANES * job.points.rows.size
+    balanced = max(n_blocks // (8 * workers.threads), _LEAST_WORK // work)
+    workers.over_ranges(
+        lambda a, b: scan(job, (a, b), (0, len(job.points.sizes))),
+        n_blocks,
+        max(1, min(balanced, _MOST_WORK // work)),
+        "Scanning",
+    )
 
-        def scan_bands(pair: tuple[int, int]) -> None:
-            a, b = sorted(pair)
-            bounds = self._no_bounds if a == b else tally.bounds
-            with locks[a], locks[b]:
-                scan(self.frame.metric, grid, grid, tally, bounds, bands[a], bands[b])
 
-        workers.map(scan_bands, _tournament(len(bands)), "Scanning")
+def _scan_pairs(job: Scan, workers: Workers) -> None:
+    """Measure each pair of points once. A task owns the shortlists of two bands of blocks."""
+    n_blocks, work = len(job.points.sizes), 2 * LANES * job.points.blocks[0].size
+    balanced = max(n_blocks / max(24, 6 * workers.threads), (_LEAST_WORK / work) ** 0.5)
+    size = max(1, int(min(balanced, (_MOST_WORK / work) ** 0.5)))
+    bands = [(start, min(start + size, n_blocks)) for start in range(0, n_blocks, size)]
+    locks = [threading.RLock() for _ in bands]
+
+    def scan_bands(pair: tuple[int, int]) -> None:
+        a, b = sorted(pair)
+        with locks[a], locks[b]:
+            scan(job, bands[a], bands[b])
+
+    workers.map(scan_bands, _tournament(len(bands)), "Scanning")
 
 
 def _tournament(n: int) -> list[tuple[int, int]]:

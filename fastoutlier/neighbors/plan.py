@@ -27,6 +27,7 @@ class Plan(NamedTuple):
     capacity: int
     frame: Frame | None = None
     margin: float = 1.0
+    prunes: bool = False
     # The scan halves its work when points are searched against themselves, but not for new rows.
     scans_new_rows: bool = False
 
@@ -63,7 +64,9 @@ def make_plan(search: TreeSearch, rank: int, strategy: str | None, workers: Work
     # Nanoseconds per query, as fitted to timings. Only the ratios matter.
     walking = 2.0 * leaves * (columns + 6)
     scanning, listing = 0.45 * n / LANES * (columns + 14), 70 * least
-    if strategy == "scan" or (strategy is None and walking > scanning / 2 + listing):
+    # With box tests, a pair of blocks is measured only for the rows that reach across.
+    share_left = min(1.0, 0.25 + 1.5 * leaves / len(search.tree.axes))
+    if strategy == "scan" or (strategy is None and walking > share_left * scanning / 2 + listing):
         frame = Frame.around(points, metric)
         lengths = np.sqrt(2 * radii) if metric == COSINE else radii
         widened = lengths + frame.typical_error()
@@ -74,6 +77,7 @@ def make_plan(search: TreeSearch, rank: int, strategy: str | None, workers: Work
                 capacity_for(widened**2 / 2 if metric == COSINE else widened),
                 frame,
                 margin=(2 * blur - 1) ** (2 if is_squared(metric) else 1),
+                prunes=share_left < 1,
                 scans_new_rows=strategy == "scan" or walking > scanning + listing,
             )
     return Plan(capacity_for(radii) if np.mean(found.sizes < 0) > 0.1 else least)

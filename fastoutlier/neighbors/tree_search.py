@@ -56,7 +56,7 @@ class TreeSearch:
         )
         self._splits = splits_from_below(tree)
         enclose(self.blocks.boxes, tree.children, self._splits)
-        self.no_reach = Reach(np.empty(0), np.empty((0, LANES), dtype), np.empty((0, 2, 1), dtype))
+        self.no_reach = Reach(np.empty(0), np.empty(0, dtype), np.empty((0, 2, 1), dtype))
 
     def own_groups(self) -> Groups:
         """The tree's points as queries: each leaf is a group."""
@@ -98,7 +98,7 @@ class TreeSearch:
         dtype = self.blocks.values.dtype
         reach = Reach(
             radii,
-            np.zeros((len(self.tree.axes), LANES), dtype),
+            np.zeros(len(self.tree.axes) * LANES, dtype),
             np.zeros((len(self.tree.children), 2, 1), dtype),
         )
         fill_reach(reach, self.tree, self.blocks, self.points)
