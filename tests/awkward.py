@@ -121,7 +121,7 @@ def check(seed):
     X, Q = rows[:n], rows[n - 2 :]
     k, strategy = (
         int(rng.choice([1, 2, 3, 5, 10, 20, 31, 32, 33, 70])),
-        rng.choice(["tree", "scan"]),
+        rng.choice(["tree", "tree", "scan", "pruned scan"]),
     )
     note = f"seed {seed}: {kind.__name__} {X.shape}, k={k}, {metric}, {strategy}"
     # Near-parallel rows lose digits to rounding, in the references as here.

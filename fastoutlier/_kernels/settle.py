@@ -60,10 +60,10 @@ def settle(
         distances[i] = distance(precision.metric, job.queries, query, job.points, points[i])
     sort_entries(points, distances, 0, count, 1)
     radius = distances[rank - 1]
-    nothing_missed = filter_limit(precision, radius * TIE, error) < bound
-    if nothing_missed or radius == 0 or count == len(job.points):
+    limit = filter_limit(precision, radius * TIE, error)
+    if limit < bound or radius == 0 or count == len(job.points):
         found.sizes[query] = end_of_ties(distances, 0, count, rank)
     else:
-        # Judged by the filter's own bound: a blurred shortlist can overstate the radius.
-        blurred = filter_limit(precision, 0.0, error / _BLUR) > bound
+        # Either the error is large beside the bound, or clipping made far points look near.
+        blurred = filter_limit(precision, 0.0, error / _BLUR) > bound or limit > 1.2 * bound
         found.sizes[query] = BLURRED if blurred else CROWDED

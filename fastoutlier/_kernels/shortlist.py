@@ -27,6 +27,7 @@ from fastoutlier._kernels.simd import (
 )
 
 WIDTH = 4
+_USUAL_DEPTH = 6
 _ID_BITS = 0xFFFFFFFF
 _DOUBLE = ir.DoubleType()
 
@@ -53,10 +54,20 @@ def offer(typing: Any, lists: Any, query: Any, value: Any, identity: Any) -> Any
             lists.store([query, level, 0], moved)
             return [keys]
 
-        depth = lists.shape[1]
-        last = lists.load([query, builder.sub(depth, INT64(1)), 0], WIDTH)
-        wrapped = shuffle(builder, last, ir.Constant(last.type, None), [WIDTH, *range(WIDTH - 1)])
-        accumulate(builder, depth, [wrapped], step)
+        def insert(depth: Any) -> None:
+            last = lists.load([query, builder.sub(depth, INT64(1)), 0], WIDTH)
+            zeros = ir.Constant(last.type, None)
+            accumulate(
+                builder, depth, [shuffle(builder, last, zeros, [WIDTH, *range(WIDTH - 1)])], step
+            )
+
+        # The default k gets a loop of constant length, which LLVM unrolls.
+        usual = INT64(_USUAL_DEPTH)
+        with builder.if_else(builder.icmp_signed("==", lists.shape[1], usual)) as (then, otherwise):
+            with then:
+                insert(usual)
+            with otherwise:
+                insert(lists.shape[1])
 
     return types.void(lists, query, types.float64, identity), lowering(body)
 

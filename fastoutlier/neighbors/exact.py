@@ -26,7 +26,8 @@ class ExactIndex:
     """Exact searches over distinct points.
 
     `points` and all queries come from `to_metric_space`. The search structures are built on first
-    use and never pickled. `strategy` ("tree" or "scan") overrides the probe, to test and time each.
+    use and never pickled. `strategy` ("tree", "scan" or "pruned scan") overrides the probe, to
+    test and time each.
     """
 
     strategy: str | None = None

@@ -46,7 +46,8 @@ def make_plan(search: TreeSearch, rank: int, strategy: str | None, workers: Work
     """Walk the tree for a few points, to see how well it prunes and how many ties there are."""
     points, metric = search.points, search.blocks.precision.metric
     (n, columns), least = points.shape, _capacity(rank)
-    if n * n * columns < _WORTH_PROBING and strategy != "scan":
+    must_scan = strategy in ("scan", "pruned scan")
+    if n * n * columns < _WORTH_PROBING and not must_scan:
         return Plan(least)
     workers = workers._replace(progress=False)
     sample = points[search.tree.order[spaced(n, _PROBES)]]
@@ -65,19 +66,19 @@ def make_plan(search: TreeSearch, rank: int, strategy: str | None, workers: Work
     walking = 2.0 * leaves * (columns + 6)
     scanning, listing = 0.45 * n / LANES * (columns + 14), 70 * least
     # With box tests, a pair of blocks is measured only for the rows that reach across.
-    share_left = min(1.0, 0.25 + 1.5 * leaves / len(search.tree.axes))
-    if strategy == "scan" or (strategy is None and walking > share_left * scanning / 2 + listing):
+    share_left = min(1.0, 0.17 + 1.3 * leaves / len(search.tree.axes))
+    if must_scan or (strategy is None and walking > share_left * scanning / 2 + listing):
         frame = Frame.around(points, metric)
         lengths = np.sqrt(2 * radii) if metric == COSINE else radii
         widened = lengths + frame.typical_error()
         with np.errstate(divide="ignore", over="ignore"):
             blur = min(_high(widened / lengths), 2.0)
-        if blur <= _MOST_BLUR or strategy == "scan":
+        if blur <= _MOST_BLUR or must_scan:
             return Plan(
                 capacity_for(widened**2 / 2 if metric == COSINE else widened),
                 frame,
                 margin=(2 * blur - 1) ** (2 if is_squared(metric) else 1),
-                prunes=share_left < 1,
-                scans_new_rows=strategy == "scan" or walking > scanning + listing,
+                prunes=share_left < 1 or strategy == "pruned scan",
+                scans_new_rows=must_scan or walking > scanning + listing,
             )
     return Plan(capacity_for(radii) if np.mean(found.sizes < 0) > 0.1 else least)
