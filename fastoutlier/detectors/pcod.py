@@ -12,11 +12,11 @@ from fastoutlier._kernels.distance import TIE
 from fastoutlier._kernels.joins import HIGHEST_LEVEL, Members, Subjects
 from fastoutlier._kernels.lists import ranked_distances
 from fastoutlier._parallel import Workers
-from fastoutlier._validation import check_choice, check_count
+from fastoutlier._validation import check_count
 from fastoutlier.cliques import maximal_cliques
 from fastoutlier.detectors.base import Detector
 from fastoutlier.neighbors.farthest import farthest_distances
-from fastoutlier.neighbors.graph import SEARCHES, NeighborGraph, build_graph
+from fastoutlier.neighbors.graph import NeighborGraph, build_graph
 from fastoutlier.neighbors.metrics import METRICS, copy_distance
 from fastoutlier.neighbors.proximity import first_look, least_levels, proximity_graph
 
@@ -35,8 +35,7 @@ class PCOD(Detector):
         Larger sizes catch small groups of outliers that vouch for each other.
     relative : if False, rows are joined when their distance itself is at most s.
     threshold : the split threshold s; by default a robust fence over the scores.
-    search : "exact" or "approximate"; both give exact scores. The farthest distances, which have
-        no approximation, cost more than the nearest wherever approximating those would pay.
+    search : only "exact", since farthest distances have no approximation.
     metric, contamination, n_jobs, progress : as for `LOF`.
 
     Attributes
@@ -88,7 +87,11 @@ class PCOD(Detector):
             )
         if not isinstance(self.relative, bool | np.bool_):
             raise ValueError(f"relative must be True or False; got {self.relative!r}.")
-        check_choice("search", self.search, SEARCHES)
+        if self.search != "exact":
+            raise ValueError(
+                f"PCOD cannot use search={self.search!r}: it needs each row's exact farthest "
+                "distance. Leave search at 'exact'."
+            )
         super()._fit(X)
 
     def _default_threshold(self, scores: np.ndarray) -> float:

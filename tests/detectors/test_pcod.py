@@ -116,6 +116,11 @@ def test_any_ready_graph_gives_the_same_scores(n_neighbors):
     np.testing.assert_array_equal(from_graph, PCOD(5, metric="manhattan").fit(X).outlier_scores_)
 
 
+def test_an_approximate_search_is_refused():
+    with pytest.raises(ValueError, match="PCOD cannot use search='approximate'"):
+        PCOD(search="approximate").fit(np.eye(5))
+
+
 def test_an_approximate_graph_is_searched_again():
     X = normal(100, 3)
     exact = knn_graph(X, 6)
