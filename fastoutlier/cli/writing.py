@@ -15,6 +15,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from fastoutlier._atomic import atomic_write
+from fastoutlier.tables.batch import is_numeric
 from fastoutlier.tables.numbers import as_plain_numbers
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
@@ -91,7 +92,7 @@ def as_text(cells: pa.Array) -> pa.Array:
 def _as_lines(rows: pa.RecordBatch, separator: str) -> pa.Buffer:
     columns, quoting = [], "none"
     for cells in rows.columns:
-        if not (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
+        if not (is_numeric(cells.type) or cells.type == pa.bool_()):
             cells = _defused(as_text(cells))
             contents = bytes(cells.buffers()[2] or b"")
             # Arrow quotes all text or none, and quoted numbers trip some readers.

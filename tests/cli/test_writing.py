@@ -41,6 +41,11 @@ def test_text_is_read_back(tmp_path_factory, cells, name):
     assert rows == [[cells[0], "n"], *([cell, "0.1"] for cell in cells)]
 
 
+def test_results_are_never_quoted(tmp_path):
+    written(tmp_path / "a.csv", x=["1,5"], score=[0.5], flag=[True])
+    assert (tmp_path / "a.csv").read_text() == 'x,score,flag\n"1,5",0.5,true\n'
+
+
 def test_lists_are_written_as_text(tmp_path):
     assert written(tmp_path / "a.csv", x=[[1, 2], None], y=[1, 2])[1:] == [
         ["[1, 2]", "1"],
