@@ -50,4 +50,9 @@ class Command:
         load("copy.fo")
 
     def timeraw_help(self):
-        return "from fastoutlier.cli.main import commands; commands(['-h'], standalone_mode=False)"
+        return """
+        import contextlib, io
+        from fastoutlier.cli.main import commands
+        with contextlib.redirect_stdout(io.StringIO()):
+            commands(["--help"], standalone_mode=False)
+        """
