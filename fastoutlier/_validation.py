@@ -6,6 +6,7 @@ from typing import Any
 
 import narwhals
 import numpy as np
+from narwhals.dependencies import is_polars_lazyframe
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
@@ -26,9 +27,15 @@ def check_count(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
+def column_labels(X: Any) -> Any:
+    """A frame's column labels, or None. An Arrow table's own `columns` are its values."""
+    return getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
+
+
 def column_names(X: Any) -> np.ndarray | None:
     """A frame's column names, if they are all text."""
-    columns = list(getattr(X, "columns", ()))
+    labels = column_labels(X)
+    columns = [] if labels is None else list(labels)
     if columns and all(isinstance(name, str) for name in columns):
         return np.array(columns, dtype=object)
     return None
@@ -52,7 +59,7 @@ def check_rows(X: Any, min_rows: int = 1) -> np.ndarray:
             ensure_min_samples=min_rows,
             input_name="X",
         )
-    if rows.dtype.kind == "f" and not largest_magnitude(rows) <= LARGEST_VALUE:
+    if rows.dtype.kind == "f" and len(rows) and not largest_magnitude(rows) <= LARGEST_VALUE:
         row = int(np.argmin((np.abs(rows) <= np.float64(LARGEST_VALUE)).all(axis=1)))
         column = int(np.argmin(np.abs(rows[row]) <= np.float64(LARGEST_VALUE)))
         names, value = column_names(X), rows[row, column]
@@ -68,15 +75,34 @@ def check_rows(X: Any, min_rows: int = 1) -> np.ndarray:
     return rows
 
 
+def refuse_lazy(X: Any) -> None:
+    if is_polars_lazyframe(X):
+        raise TypeError("X is a lazy frame. Pass X.collect().")
+
+
 def _refuse_non_numbers(X: Any) -> None:
     """NumPy would turn dates into numbers of an arbitrary unit, and a missing one into -9e18."""
     if getattr(getattr(X, "dtype", None), "kind", "") in ("m", "M"):
         raise ValueError("X holds dates or durations. Turn them into numbers first.")
+    refuse_lazy(X)
     frame = narwhals.from_native(X, eager_only=True, pass_through=True)
     for name, dtype in frame.schema.items() if isinstance(frame, narwhals.DataFrame) else ():
         if dtype.is_temporal() or dtype == narwhals.String:
             kind = "dates or times" if dtype.is_temporal() else "text"
             raise ValueError(f"Column {name!r} of X holds {kind}. Drop it, or make it numeric.")
+        if not (dtype.is_numeric() or dtype == narwhals.Boolean):
+            _require_numbers(name, frame.get_column(name).to_numpy())
+
+
+def _require_numbers(name: Any, values: np.ndarray) -> None:
+    """Categories and objects may be numbers, or anything else."""
+    try:
+        if values.dtype.kind != "c":  # scikit-learn refuses those
+            values.astype(np.float64)
+    except (ValueError, TypeError) as error:
+        raise ValueError(
+            f"Column {name!r} of X holds more than numbers ({error}). Drop it, or make it numeric."
+        ) from error
 
 
 def largest_magnitude(X: np.ndarray) -> float:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
-from fastoutlier._validation import check_count, check_rows
+from fastoutlier._validation import check_count, check_rows, column_labels, refuse_lazy
 from fastoutlier.detectors.explanation import Explanation, column_shares, nearest_other_rows
 from fastoutlier.detectors.thresholds import (
     check_threshold_settings,
@@ -120,19 +120,23 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         """
         import pandas as pd
 
-        rows, count = self._check_new_rows(X), check_count("n_neighbors", n_neighbors)
-        count = min(count, len(self.outlier_scores_))
+        rows = self._check_new_rows(X, min_rows=0)  # a choice of outliers may be empty
+        count = min(check_count("n_neighbors", n_neighbors), len(self.outlier_scores_))
         require_memory(
             len(rows) * (24 * rows.shape[1] + 32 * count),
             f"Explaining {len(rows):,} rows",
             "Explain only the outliers, or lower n_neighbors.",
         )
         workers = Workers.from_n_jobs(self.n_jobs, self.progress)
-        shares, neighbors, distances = self._explain_rows(rows, count, workers)
+        if len(rows):
+            shares, neighbors, distances = self._explain_rows(rows, count, workers)
+        else:
+            shares, distances = np.empty(rows.shape), np.empty((0, count))
+            neighbors = np.empty((0, count), np.int64)
         frame = pd.DataFrame(
             shares,
             index=X.index if isinstance(X, pd.DataFrame) else None,
-            columns=getattr(self, "feature_names_in_", getattr(X, "columns", None)),
+            columns=getattr(self, "feature_names_in_", column_labels(X)),
             copy=False,
         )
         return Explanation(frame, neighbors, distances)
@@ -143,14 +147,17 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "threshold_")
 
-    def _check_new_rows(self, X: Any) -> np.ndarray:
+    def _check_new_rows(self, X: Any, min_rows: int = 1) -> np.ndarray:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        refuse_lazy(X)
         # scikit-learn's check takes longer than scoring a row, so plain arrays skip it.
         if hasattr(X, "columns"):
             validate_data(self, X, reset=False, skip_check_array=True)
-            return check_rows(X)
-        rows = check_rows(X)
+            return check_rows(X, min_rows)
+        if isinstance(X, NeighborGraph):
+            raise TypeError("Only fit takes a neighbour graph. Pass the rows themselves.")
+        rows = check_rows(X, min_rows)
         if rows.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
             validate_data(self, rows, reset=False, skip_check_array=True)
         return rows

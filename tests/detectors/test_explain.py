@@ -108,3 +108,14 @@ def test_names_what_is_wrong():
         detector.explain(gaussian(5, 3))
     with pytest.raises(ValueError, match="n_neighbors must be"):
         detector.explain(gaussian(5), n_neighbors=0)
+
+
+@every_detector
+@pytest.mark.parametrize("wrap", [np.asarray, lambda X: pd.DataFrame(X, columns=list("abcd"))])
+def test_data_without_outliers_has_an_empty_explanation(make, wrap):
+    X = wrap(gaussian(60))
+    detector = make(threshold=1e9).fit(X)
+    shares, neighbors, distances = detector.explain(X[detector.labels_ == -1])
+    assert (shares.shape, neighbors.shape, distances.shape) == ((0, 4), (0, 5), (0, 5))
+    assert shares.columns.equals(detector.explain(X[:1]).shares.columns)
+    assert neighbors.dtype == np.int64
