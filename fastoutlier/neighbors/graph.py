@@ -83,7 +83,8 @@ class NeighborGraph:
 
     def with_neighbors(self, n_neighbors: int) -> "NeighborGraph":
         """The graph at a smaller k. It shares this one's memory."""
-        if check_count("n_neighbors", n_neighbors) == self.n_neighbors:
+        n_neighbors = check_count("n_neighbors", n_neighbors)
+        if n_neighbors == self.n_neighbors:
             return self
         if n_neighbors > self.n_neighbors:
             raise ValueError(

@@ -75,3 +75,10 @@ def test_multiples_of_a_row_are_copies_under_cosine(columns):
     assert len(graph.training.points) == 40
     detector = LOF(5).fit(graph)
     assert_array_equal(detector.score_samples(X * 0.3), -detector.outlier_scores_)
+
+
+def test_k_of_a_narrow_integer_type_does_not_overflow(lattice):
+    graph = knn_graph(lattice, 140)
+    assert_array_equal(
+        LOF(np.int8(127)).fit(graph).outlier_scores_, LOF(127).fit(graph).outlier_scores_
+    )
