@@ -30,7 +30,7 @@ def pack_unfitted(detector: Any) -> Tree:
     parameters = detector.get_params(deep=False)
     if parameters.get("estimator") is not None:
         parameters["estimator"] = pack_unfitted(parameters["estimator"])
-    if isinstance(parameters.get("random_state"), np.random.RandomState):
+    if isinstance(parameters.get("random_state"), np.random.RandomState | np.random.Generator):
         parameters["random_state"] = None  # it matters only to another fit
     return {"kind": kind, "parameters": parameters}
 

@@ -84,8 +84,9 @@ def test_an_approximate_model_keeps_its_scores_and_recall(reloaded):
     assert_array_equal(loaded.score_samples(NEW), detector.score_samples(NEW))
 
 
-def test_parameters_set_after_the_fit_change_no_score(reloaded):
-    detector = KNN(np.int64(4), random_state=np.random.RandomState(1)).fit(OLD)
+@pytest.mark.parametrize("random", [np.random.RandomState(1), np.random.default_rng(1)])
+def test_parameters_set_after_the_fit_change_no_score(reloaded, random):
+    detector = KNN(np.int64(4), random_state=random).fit(OLD)
     loaded = reloaded(detector.set_params(method="mean", metric="cosine", n_neighbors=9))
     assert loaded.get_params() == detector.get_params() | {"random_state": None}
     assert_array_equal(loaded.score_samples(NEW), detector.score_samples(NEW))
