@@ -22,7 +22,7 @@ _PASSED_ON = {"n_neighbors": 20, "metric": "euclidean", "search": "exact"}
 class FeatureBagging(Detector):
     """Fits copies of a detector on random subsets of the columns, and combines their scores.
 
-    Each subset holds from half of the columns to all but one.
+    Each subset holds from half of the columns to all but one; under cosine, at least two.
 
     Parameters
     ----------
@@ -38,6 +38,7 @@ class FeatureBagging(Detector):
     ----------
     estimators_ : the fitted copies.
     estimators_features_ : the positions of the columns that each one sees.
+    estimated_recall_ : the lowest among the copies.
     """
 
     def __init__(
@@ -66,6 +67,10 @@ class FeatureBagging(Detector):
         self.contamination = contamination
         self.n_jobs = n_jobs
         self.progress = progress
+
+    @property
+    def estimated_recall_(self) -> float:
+        return min(getattr(member, "estimated_recall_", 1.0) for member in self.estimators_)
 
     def _default_threshold(self, scores: np.ndarray) -> float:
         own = self._combine([member.threshold_ for member in self.estimators_])
@@ -110,9 +115,10 @@ class FeatureBagging(Detector):
         check_choice("combination", self.combination, _COMBINATIONS)
         self._combination = self.combination
         random, width = check_random_state(self.random_state), X.shape[1]
-        sizes = random.randint(max(width // 2, 1), max(width, 2), count)
-        self.estimators_features_ = [np.sort(random.permutation(width)[:size]) for size in sizes]
         metric = getattr(template, "metric", "manhattan")
+        least = max(width // 2, 2 if metric == "cosine" else 1)  # one column makes no angle
+        sizes = random.randint(least, max(width, least + 1), count)
+        self.estimators_features_ = [np.sort(random.permutation(width)[:size]) for size in sizes]
         self._training = TrainingSet.of(X, metric, workers._replace(progress=False))
         self.estimators_ = workers._replace(threads=1).map(
             lambda columns: clone(template).fit(self._subset(X, columns)),

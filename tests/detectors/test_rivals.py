@@ -181,3 +181,21 @@ def test_bagging_takes_a_graphs_metric():
 def test_bagging_names_what_is_wrong(settings, message):
     with pytest.raises((TypeError, ValueError), match=message):
         FeatureBagging(**settings).fit(np.eye(4))
+
+
+@pytest.mark.parametrize("columns", [2, 3])
+def test_cosine_subsets_keep_an_angle(columns):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 9, (80, 1)) * rng.normal(1, 0.01, (80, columns))
+    X[0] = [1, 9, 4][:columns]
+    detector = FeatureBagging(metric="cosine").fit(X)
+    assert {len(subset) for subset in detector.estimators_features_} == {2}
+    assert detector.labels_[0] == -1
+
+
+def test_feature_bagging_reports_its_lowest_recall():
+    assert not hasattr(FeatureBagging(), "estimated_recall_")
+    detector = FeatureBagging(n_estimators=3).fit(table())
+    assert detector.estimated_recall_ == 1
+    detector.estimators_[1].estimated_recall_ = 0.9
+    assert detector.estimated_recall_ == 0.9
