@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.spatial import ConvexHull, QhullError
+from sklearn.pipeline import Pipeline
 
 from fastoutlier._validation import check_count, check_rows, column_names
+from fastoutlier.detectors.base import Detector
+from fastoutlier.detectors.thresholds import check_threshold_settings
 
 try:
     from matplotlib import dates, ticker
@@ -34,6 +37,7 @@ def plot_scores(scores: Any, threshold: float | None = None, *, ax: Axes | None 
         fitted = _fitted(scores)
         scores = fitted.outlier_scores_
         threshold = fitted.threshold_ if threshold is None else threshold
+    check_threshold_settings(threshold, "auto")
     scores = np.asarray(scores, float)
     if scores.ndim != 1 or np.isinf(scores).any():
         raise ValueError("scores must be a fitted detector, or one finite score for each row.")
@@ -100,7 +104,7 @@ def plot_cliques(
 
     Only cliques of `min_clique_size` rows or more are drawn, so an outlier is in none.
     """
-    if not hasattr(detector, "cliques"):
+    if not hasattr(detector := _fitted(detector), "cliques"):
         raise TypeError(f"plot_cliques needs a fitted PCOD, not {type(detector).__name__}.")
     rows, ax = check_rows(X), _axes(ax)
     flagged = _flags(detector, len(rows))
@@ -174,6 +178,10 @@ def _axes(ax: Axes | None) -> Axes:
 
 
 def _fitted(detector: Any) -> Any:
+    while isinstance(detector, Pipeline):
+        detector = detector[-1]
+    if not isinstance(detector, Detector):
+        raise TypeError(f"Expected a fastoutlier detector, not {type(detector).__name__}.")
     if not hasattr(detector, "outlier_scores_"):
         raise ValueError(f"This {type(detector).__name__} is not fitted yet. Call fit first.")
     return detector
@@ -198,6 +206,8 @@ def _some(chosen: np.ndarray) -> np.ndarray:
 def _plane(rows: np.ndarray, flagged: np.ndarray, names: Any, ax: Axes) -> np.ndarray:
     """Two coordinates for each row. Names the axes to match."""
     names = [f"column {at}" for at in range(rows.shape[1])] if names is None else list(names)
+    if len(names) < rows.shape[1] <= 2:
+        raise ValueError(f"X has {rows.shape[1]} columns, but names has {len(names)}.")
     if rows.shape[1] == 1:
         plane, names = np.column_stack([np.arange(len(rows)), rows]), ["row", *names]
     elif rows.shape[1] == 2:

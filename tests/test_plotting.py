@@ -6,6 +6,8 @@ import pytest
 from matplotlib import dates
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from fastoutlier import LOF, PCOD
 from fastoutlier.plotting import plot_cliques, plot_flows, plot_outliers, plot_scores
@@ -88,3 +90,21 @@ def test_bad_arguments(ax):
         plot_outliers(X, np.arange(61) % 2, ax=ax)
     with pytest.raises(TypeError, match="needs a fitted PCOD"):
         plot_cliques(X, LOF().fit(X), ax=ax)
+
+
+def test_a_pipeline_stands_for_its_detector(ax):
+    pipeline = make_pipeline(StandardScaler(), PCOD(threshold=0.3)).fit(X)
+    plot_scores(pipeline, ax=ax)
+    assert "1 outliers" in ax.get_legend_handles_labels()[1]
+    for plot in plot_outliers, plot_cliques:
+        ax.clear()
+        assert_array_equal(plot(X, pipeline, ax=ax).collections[-1].get_offsets(), [[9, 9]])
+
+
+def test_bad_options_are_named(ax):
+    with pytest.raises(ValueError, match="threshold must be a finite number"):
+        plot_scores([1, 2], np.nan, ax=ax)
+    with pytest.raises(ValueError, match="2 columns, but names has 1"):
+        plot_outliers(X, np.ones(61), names=["a"], ax=ax)
+    with pytest.raises(TypeError, match="not StandardScaler"):
+        plot_scores(StandardScaler().fit(X), ax=ax)
