@@ -13,7 +13,12 @@ def incidents(windows: pd.DataFrame) -> pd.DataFrame:
     start, end, direction ("above" or "below"), number of windows, total observed and expected
     flow, and peak_score. They are sorted by start.
     """
-    if absent := [name for name in _COLUMNS if name not in getattr(windows, "columns", ())]:
+    if not isinstance(windows, pd.DataFrame):
+        raise ValueError(
+            "incidents needs a result of FlowDetector, as a pandas frame; "
+            f"got {type(windows).__module__}.{type(windows).__name__}."
+        )
+    if absent := [name for name in _COLUMNS if name not in windows.columns]:
         raise ValueError(
             f"incidents needs a result of FlowDetector; {', '.join(absent)} not found."
         )

@@ -1,7 +1,9 @@
 """FlowDetector: from raw vehicle records or counts to a verdict on each window."""
 
+import copy
 import warnings
 from datetime import tzinfo
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -107,6 +109,11 @@ class FlowDetector:
             None if max_delay is None else microseconds("max_delay", max_delay),
         ).checked()
         self.state = FeedState.empty(self.settings)
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        # Updates write into the history. A shallow copy would share it, and joblib hands large
+        # arrays to its workers read-only.
+        vars(self).update(attributes, state=copy.deepcopy(attributes["state"]))
 
     def update(
         self, times: ArrayLike, counts: ArrayLike | None = None, locations: ArrayLike | None = None

@@ -1,5 +1,7 @@
 """The kNNFS algorithm on ready histograms."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -48,6 +50,11 @@ class KNNFS:
         self.n_jobs = n_jobs
         self._store: Distributions | None = None  # the library, then room to spare
         self._size = 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the spare room, which a shallow copy would share and joblib make read-only."""
+        store = self._store and _part(self._store, 0, self._size)
+        return {**vars(self), "_store": store}
 
     def fit(self, histograms: ArrayLike) -> "KNNFS":
         """Set the library to these (rows, bins) histograms."""

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
@@ -142,3 +143,9 @@ def test_real_events_rank_above_the_baseline(data_folder):
     )
     assert ours > baseline
     assert (windows["status"] == "anomaly").mean() < 0.055
+
+
+def test_incidents_asks_for_a_pandas_frame():
+    windows = FlowDetector().detect(pd.to_datetime(["2024-01-01"]), [5], "a")
+    with pytest.raises(ValueError, match="as a pandas frame; got polars"):
+        incidents(pl.from_pandas(windows))
