@@ -1,4 +1,4 @@
-"""Scores Dask arrays on a `dask.distributed` cluster. Needs `pip install fastoutlier[dask]`."""
+"""Scores Dask arrays on a `dask.distributed` cluster. Needs the `dask` extra."""
 
 import copy
 import math
@@ -13,7 +13,7 @@ try:
     from distributed import Client, get_client
 except ImportError as error:
     raise ImportError(
-        "fastoutlier.distributed needs Dask. Install it with: pip install 'fastoutlier[dask]'"
+        'fastoutlier.distributed needs Dask: run pip install ".[dask]" in a clone.'
     ) from error
 
 from fastoutlier._validation import check_count
