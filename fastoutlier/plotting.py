@@ -245,4 +245,5 @@ def _hull(points: np.ndarray) -> np.ndarray:
 
 def _clock_times(times: pd.Series) -> np.ndarray:
     """Local clock times as matplotlib's numbers."""
-    return np.asarray(dates.date2num(times.dt.tz_localize(None).to_numpy()), float)
+    # They are objects once joined with a result from before the first row, which has no zone.
+    return np.asarray(dates.date2num(pd.DatetimeIndex(times).tz_localize(None).to_numpy()), float)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastoutlier import LOF, PCOD
+from fastoutlier import LOF, PCOD, FlowDetector
 from fastoutlier.plotting import plot_cliques, plot_flows, plot_outliers, plot_scores
 
 X = np.vstack([np.random.default_rng(0).normal(size=(60, 2)), [[9, 9]]])
@@ -108,3 +108,9 @@ def test_bad_options_are_named(ax):
         plot_outliers(X, np.ones(61), names=["a"], ax=ax)
     with pytest.raises(TypeError, match="not StandardScaler"):
         plot_scores(StandardScaler().fit(X), ax=ax)
+
+
+def test_the_timeline_of_a_zoned_feed_whose_first_poll_was_empty(ax):
+    detector, times = FlowDetector(), pd.date_range("2024-01-01", periods=3, freq="h", tz="CET")
+    plot_flows(pd.concat([detector.update([], []), detector.detect(times, [4, 5, 6])]), ax=ax)
+    assert [time.hour for time in dates.num2date(ax.lines[1].get_xdata())] == [0, 1, 2]
