@@ -75,8 +75,7 @@ def approximate_lists(
 
     audited = np.unique(random.randint(n, size=AUDITED_POINTS))
     exact = index.nearest(points[audited], rank, workers._replace(progress=False))
-    found = lists.distances[lists.starts[audited, None] + np.arange(1, rank)]
-    recall = float((found <= ranked_distances(exact, rank)[:, None] * TIE).mean())
+    recall = _recall(lists.select(audited), exact, rank)
     if recall < POOR_RECALL:
         warnings.warn(
             f"The approximate search found only about {recall:.0%} of the true neighbours, so "
@@ -84,6 +83,16 @@ def approximate_lists(
             stacklevel=2,
         )
     return lists, recall
+
+
+def _recall(found: Lists, exact: Lists, rank: int) -> float:
+    """The mean share of a true neighbourhood that was found. Ties count, as they do in scores."""
+    reaches = ranked_distances(exact, rank) * TIE
+    right = [
+        np.count_nonzero(found.distances[start + 1 : stop] <= reach)
+        for start, stop, reach in zip(found.starts, found.stops, reaches, strict=True)
+    ]
+    return float(np.mean(right / (exact.stops - exact.starts - 1)))
 
 
 def searched_exactly(

@@ -173,3 +173,12 @@ assert "pynndescent" not in sys.modules
 def test_a_bad_seed_is_refused(X):
     with pytest.raises(ValueError, match="seed"):
         LOF(search="approximate", random_state="seven").fit(X[:50])
+
+
+def test_missed_ties_lower_the_recall():
+    X = np.unique(np.random.default_rng(0).integers(0, 2, (1500, 20)), axis=0)
+    with pytest.warns(UserWarning, match="true neighbours"):
+        graph = knn_graph(X, search="approximate")
+    found, true = (each.to_sparse(ties=True) != 0 for each in (graph, knn_graph(X)))
+    shares = found.multiply(true).sum(axis=1) / true.sum(axis=1)
+    assert graph.estimated_recall == pytest.approx(shares.mean(), abs=0.03)
