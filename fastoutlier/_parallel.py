@@ -130,10 +130,10 @@ class Workers(NamedTuple):
             _pool().submit(assist, others)
             drain()
         finally:
-            waiting.clear()
-            errors = [outcomes.get() for _ in range(others - len(list(_take_all(seats))))]
-        for error in filter(None, errors):
-            raise error
+            waiting.clear()  # after Ctrl-C, the others end their task unawaited
+        for _ in range(others - len(list(_take_all(seats)))):
+            if error := outcomes.get():
+                raise error
         return [results[position] for position in range(len(tasks))]
 
 
