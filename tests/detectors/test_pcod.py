@@ -214,6 +214,44 @@ def test_ctrl_c_stops_every_thread(monkeypatch, n_jobs):
     assert len(calls) < seen + n_jobs  # another thread may be inside its last call
 
 
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("relative", [True, False])
+@pytest.mark.parametrize("threshold", [-1, 0, 0.123, 1.01, 1e300])
+def test_proximity_graph(metric, relative, threshold):
+    X = np.vstack([lattice(100, 3), normal(100, 3)])
+    graph = PCOD(metric=metric, relative=relative, threshold=threshold).fit(X).proximity_graph()
+    expected = (join_levels(X, metric, relative) <= threshold) & ~np.eye(len(X), dtype=bool)
+    np.testing.assert_array_equal(graph.toarray(), expected)
+    assert graph.nnz == expected.sum()
+
+
+@pytest.mark.parametrize("size", [2, 3, 5])
+def test_outliers_are_the_rows_in_no_clique_even_at_the_threshold(size):
+    X = np.vstack([lattice(40, 3), normal(120, 3)])
+    threshold = np.sort(PCOD(size).fit(X).outlier_scores_)[120]
+    detector = PCOD(size, threshold=threshold).fit(X)
+    in_cliques = np.unique(np.concatenate(list(detector.cliques(min_size=size))))
+    np.testing.assert_array_equal(in_cliques, np.flatnonzero(detector.labels_ == 1))
+    expected = nx.find_cliques(nx.from_scipy_sparse_array(detector.proximity_graph()))
+    assert sorted(clique.tolist() for clique in detector.cliques()) == sorted(map(sorted, expected))
+    assert len(list(detector.cliques(limit=2))) == 2
+
+
+@pytest.mark.parametrize(
+    ("X", "threshold"), [(normal(30_000, 2), 0.5), (np.repeat(normal(3, 2), 10_000, axis=0), 0)]
+)
+def test_a_dense_graph_is_refused_before_it_is_built(monkeypatch, X, threshold):
+    PCOD().fit(X[::1000]).proximity_graph()
+    detector = PCOD(threshold=threshold).fit(X)
+    monkeypatch.setattr(_memory, "available_bytes", lambda: 10**9)
+    tracemalloc.start()
+    with pytest.raises(MemoryError, match="lower threshold"):
+        detector.cliques()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10e6
+
+
 def test_the_graph_needs_a_fit():
     with pytest.raises(NotFittedError):
         PCOD().proximity_graph()
