@@ -40,6 +40,7 @@ class Search:
 
     def setup(self, shape):
         self.X, _ = make_data(shape)
+        fastoutlier.LOF().fit(self.X[:1000])  # loads the kernels
 
     def time_lof_fit(self, shape):
         fastoutlier.LOF().fit(self.X)
