@@ -193,7 +193,7 @@ def test_a_missing_client_or_dask_is_named():
     code = """
 import sys, pytest
 sys.modules["distributed"] = None
-with pytest.raises(ImportError, match=r"fastoutlier\\[dask\\]"):
+with pytest.raises(ImportError, match=r"pip install.*\\[dask\\]"):
     import fastoutlier.distributed
 del sys.modules["distributed"]
 import dask.array, fastoutlier.distributed
