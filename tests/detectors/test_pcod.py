@@ -205,9 +205,16 @@ def test_ctrl_c_stops_every_thread(monkeypatch, n_jobs):
     PCOD(5).fit(X)  # compile before the signal
     monkeypatch.setattr(proximity, "_TASK_OFFERS", 400)
     calls = []
-    monkeypatch.setattr(proximity, "lower_levels", lambda *_: calls.append(1))  # never finishes
+
+    # It asks again at each pause, since Python drops an interrupt that lands in a finaliser.
+    def never_finishes(*_):
+        calls.append(time.sleep(0.001))
+        if len(calls) > 50 and threading.current_thread() is threading.main_thread():
+            _thread.interrupt_main()
+        assert len(calls) < 20_000
+
+    monkeypatch.setattr(proximity, "lower_levels", never_finishes)
     with pytest.raises(KeyboardInterrupt):
-        threading.Timer(0.5, _thread.interrupt_main).start()
         PCOD(5, n_jobs=n_jobs).fit(X)
     seen = len(calls)
     time.sleep(0.2)
