@@ -157,9 +157,16 @@ def test_an_endless_listing_streams_in_bounded_memory():
 def test_ctrl_c_stops_a_huge_subproblem(search, n_jobs):
     search(np.ones((3, 3)), n_jobs=n_jobs)  # compile before the signal
     graph = random_graph(600, 0.95)
-    with pytest.raises(KeyboardInterrupt):
-        threading.Timer(0.2, _thread.interrupt_main).start()
-        search(graph, n_jobs=n_jobs)
+    # Python drops an interrupt that lands in a finaliser, so later ones stand by.
+    timers = [threading.Timer(delay, _thread.interrupt_main) for delay in (0.2, 10, 20)]
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            for timer in timers:
+                timer.start()
+            search(graph, n_jobs=n_jobs)
+    finally:
+        for timer in timers:
+            timer.cancel()
 
 
 def test_graphs_without_edges():
