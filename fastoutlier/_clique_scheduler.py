@@ -9,8 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from fastoutlier._kernels.clique_search import ALL_WORDS, DEPTH, END_ROOT, NEXT_ROOT, WORDS, Search
-from fastoutlier._kernels.degeneracy import OrderedGraph
+from fastoutlier._kernels.cliques.degeneracy import OrderedGraph
+from fastoutlier._kernels.cliques.search import ALL_WORDS, DEPTH, END_ROOT, NEXT_ROOT, WORDS, Search
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 

@@ -10,7 +10,7 @@ from narwhals.dependencies import is_polars_lazyframe
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
-from fastoutlier._kernels.magnitude import largest_absolute
+from fastoutlier._kernels.search.magnitude import largest_absolute
 
 # Leaves room to add up distances over many columns and copies without overflow.
 LARGEST_VALUE = 1e290

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from fastoutlier._clique_scheduler import search_in_rounds
-from fastoutlier._kernels.bron_kerbosch import find_maximal_cliques, group_by_size
-from fastoutlier._kernels.clique_bound import find_larger_clique
-from fastoutlier._kernels.clique_search import Search
-from fastoutlier._kernels.degeneracy import OrderedGraph, removal_order, renumber
+from fastoutlier._kernels.cliques.bound import find_larger_clique
+from fastoutlier._kernels.cliques.bron_kerbosch import find_maximal_cliques, group_by_size
+from fastoutlier._kernels.cliques.degeneracy import OrderedGraph, removal_order, renumber
+from fastoutlier._kernels.cliques.search import Search
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_count

@@ -17,7 +17,7 @@ from fastoutlier import (
     maximal_cliques,
     maximum_clique,
 )
-from fastoutlier._kernels.degeneracy import removal_order
+from fastoutlier._kernels.cliques.degeneracy import removal_order
 
 FUNCTIONS = [maximal_cliques, count_maximal_cliques, maximum_clique]
 

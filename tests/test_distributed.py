@@ -19,7 +19,7 @@ from tests.test_streaming import DETECTORS, KINDS, stream
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
-from fastoutlier._kernels.cells import cells_of, reached_cells  # noqa: E402
+from fastoutlier._kernels.search.cells import cells_of, reached_cells  # noqa: E402
 from fastoutlier.distributed import _count_blocks, exchange, outlier_scores, score_samples  # noqa: E402
 from fastoutlier.distributed.cells import cut_space  # noqa: E402
 from fastoutlier.neighbors.metrics import METRICS, to_metric_space  # noqa: E402

@@ -17,7 +17,7 @@ from numpy.testing import assert_array_equal
 
 import fastoutlier
 from fastoutlier import FINFLO, LOF
-from fastoutlier._kernels.simd import target_has
+from fastoutlier._kernels.jit import target_has
 from fastoutlier._parallel import Workers
 
 ROOT = Path(__file__).parents[1]
@@ -130,20 +130,20 @@ def package_copy(tmp_path):
 
 SHORTEN = """
 import numpy as np
-from fastoutlier._kernels.lists import Lists, shortened_stops
+from fastoutlier._kernels.search.lists import Lists, shortened_stops
 lists = Lists(np.array([0]), np.array([3]), np.arange(3, dtype="i4"), np.array([1, 1.5, 9]))
 print(shortened_stops(lists, 1)[0], sum(shortened_stops.stats.cache_hits.values()))"""
 
 
 def test_editing_an_imported_kernel_file_renews_the_cache(package_copy):
     assert [python(SHORTEN, package_copy) for _ in range(2)] == ["1 0", "1 1"]
-    imported = package_copy / "fastoutlier" / "_kernels" / "distance.py"
+    imported = package_copy / "fastoutlier" / "_kernels" / "search" / "distance.py"
     imported.write_text(imported.read_text().replace("TIE = 1 + 1e-9", "TIE = 2.0"))
     assert python(SHORTEN, package_copy) == "2 0"
 
 
 def test_no_writable_cache_folder(package_copy):
-    blocker = package_copy / "fastoutlier" / "_kernels" / "__pycache__"
+    blocker = package_copy / "fastoutlier" / "_kernels" / "search" / "__pycache__"
     blocker.touch()  # a file where the folder would go stops even root
     homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocker))
     assert [python(SHORTEN, package_copy, **homes) for _ in range(2)] == ["1 0", "1 0"]
@@ -166,5 +166,5 @@ def test_plainer_processors(cpu, features, tmp_path):
 
 @pytest.mark.skipif(target_has("avx512bw"), reason="every other test runs these shapes")
 def test_the_tile_shapes_of_avx_512(tmp_path):
-    pretend = "from fastoutlier._kernels import simd; simd._FEATURES += ',+avx512bw'"
+    pretend = "from fastoutlier._kernels import jit; jit._FEATURES += ',+avx512bw'"
     assert python(pretend + AWKWARD_INPUTS, NUMBA_CACHE_DIR=str(tmp_path)) == "same"

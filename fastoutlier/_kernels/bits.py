@@ -3,8 +3,9 @@
 from typing import Any
 
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
+
+from fastoutlier._kernels.jit import cgutils
 
 
 @intrinsic

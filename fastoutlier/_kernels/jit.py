@@ -1,30 +1,47 @@
-"""The JIT options of every kernel, and a disk cache that cannot run stale code."""
+"""The JIT options of every kernel, and a disk cache that cannot run stale code.
+
+No other file imports from `numba.core`, which may change with any release.
+"""
 
 import hashlib
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from importlib.resources import files
+from importlib.util import find_spec
 from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import cgutils as cgutils
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.codegen import get_host_cpu_features
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_KERNEL_IMPORT = re.compile(rb"^from fastoutlier\._kernels\.(\w+) import", re.MULTILINE)
+_KERNEL_IMPORT = re.compile(rb"^from (fastoutlier\._kernels[\w.]+) import", re.MULTILINE)
+_FEATURES = numba.config.CPU_FEATURES
+_FEATURES = get_host_cpu_features() if _FEATURES is None else _FEATURES
+
+
+def target_has(feature: str) -> bool:
+    return f"+{feature}" in _FEATURES.split(",")
 
 
 @cache
 def _source_digest(module: str) -> str:
     """A hash of a kernel module's source and of every kernel module that it imports."""
-    source = files("fastoutlier._kernels").joinpath(f"{module}.py").read_bytes()
+    spec: Any = find_spec(module)
+    source = spec.loader.get_data(spec.origin)
     imported = "".join(_source_digest(name.decode()) for name in _KERNEL_IMPORT.findall(source))
     return hashlib.sha256(source + imported.encode()).hexdigest()
+
+
+def _enclosed(function: Any) -> list[Any]:
+    """The helpers that a kernel was built around. It may enclose nothing else but None."""
+    return [cell.cell_contents for cell in function.__closure__ or () if cell.cell_contents]
 
 
 class _KernelCache(FunctionCache):
@@ -32,10 +49,15 @@ class _KernelCache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
+        sources = [_source_digest(part.__module__) for part in [function, *_enclosed(function)]]
+        digest = hashlib.sha256("".join(sources).encode()).hexdigest()
         # In the file's name, so that an index of other code is never even unpickled.
-        digest = _source_digest(function.__module__.rpartition(".")[2])
         name = f"{self._impl.filename_base}-{digest[:16]}"
         self._cache_file = IndexDataCacheFile(self._cache_path, name, digest)
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        # Numba would add a pickle of the enclosed helpers, which differs in every process.
+        return sig, codegen.magic_tuple()
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba would first import its whole compiler, which cached code doesn't need.
@@ -71,6 +93,8 @@ def kernel(function: Function) -> Function:
 
     Return no named tuple to Python: a Ctrl-C while Numba builds one crashes the process.
     """
+    # Kernels of one name would share a cache file, and a symbol once loaded.
+    function.__qualname__ = "_".join(part.__name__ for part in [function, *_enclosed(function)])
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     dispatcher.__class__ = _Kernel
     # The cache key leaves out bounds checking, so checked runs must neither read nor fill it.

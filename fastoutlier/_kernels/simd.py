@@ -10,18 +10,11 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
+
+from fastoutlier._kernels.jit import cgutils, target_has
 
 INT32 = ir.IntType(32)
 INT64 = ir.IntType(64)
-
-_FEATURES = numba.config.CPU_FEATURES
-_FEATURES = get_host_cpu_features() if _FEATURES is None else _FEATURES
-
-
-def target_has(feature: str) -> bool:
-    return f"+{feature}" in _FEATURES.split(",")
 
 
 class Array:

@@ -12,8 +12,9 @@ import click
 
 from fastoutlier import __version__
 from fastoutlier.cli import options
-from fastoutlier.cli.settings import FitSettings, ReadSettings, RunSettings, take
+from fastoutlier.cli.settings import FitSettings, RunSettings, take
 from fastoutlier.cli.terminal import printable
+from fastoutlier.tables.settings import ReadSettings
 
 
 class _Commands(click.Group):

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 import fastoutlier
-from fastoutlier.cli.reading import Table, choose_columns
+from fastoutlier._names import DETECTORS
 from fastoutlier.cli.results import RESULT_COLUMNS
-from fastoutlier.cli.settings import DETECTORS, FitSettings, RunSettings
+from fastoutlier.cli.settings import FitSettings, RunSettings
 from fastoutlier.detectors.base import Detector
 from fastoutlier.tables.batch import distinct_names, fold, listed
 from fastoutlier.tables.encoding import Encoding, NumberColumn
 from fastoutlier.tables.model import TableModel
+from fastoutlier.tables.reading import Table, choose_columns
 from fastoutlier.tables.roles import Choices
 
 _PARAMETER_OF = {

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from fastoutlier.cli.settings import DETECTORS
+from fastoutlier._names import DETECTORS
 
 Decorator = Callable[[Any], Any]
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fastoutlier.cli.reading import Table
-from fastoutlier.cli.text_file import TextFile
-from fastoutlier.cli.writing import as_text
 from fastoutlier.tables.batch import Batch, distinct_names, fold, matching_columns
 from fastoutlier.tables.encoding import Encoded, Encoding, NumberColumn
 from fastoutlier.tables.numbers import read_numbers
+from fastoutlier.tables.reading import Table
+from fastoutlier.tables.text_file import TextFile
+from fastoutlier.tables.writing import as_text
 
 RESULT_COLUMNS = ("outlier_score", "is_outlier")
 

@@ -10,15 +10,16 @@ from fastoutlier._parallel import Workers
 from fastoutlier.cli.labels import Labels
 from fastoutlier.cli.models import build_detector, column_choices, load_model
 from fastoutlier.cli.pictures import check_picture, draw_scores
-from fastoutlier.cli.reading import Table, choose_column, open_tables, progress_bar, read_all
 from fastoutlier.cli.results import ResultTable, Scored
-from fastoutlier.cli.settings import FitSettings, ReadSettings, RunSettings
+from fastoutlier.cli.settings import FitSettings, RunSettings
 from fastoutlier.cli.summary import Summary
 from fastoutlier.cli.terminal import show
-from fastoutlier.cli.writing import check_outputs, is_parquet, table_writer
 from fastoutlier.tables.batch import find_column, fold
 from fastoutlier.tables.model import TableModel, spread
+from fastoutlier.tables.reading import Table, choose_column, open_tables, progress_bar, read_all
 from fastoutlier.tables.roles import choose_encoding
+from fastoutlier.tables.settings import ReadSettings
+from fastoutlier.tables.writing import check_outputs, is_parquet, table_writer
 
 Item = TypeVar("Item")
 

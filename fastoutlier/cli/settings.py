@@ -6,31 +6,6 @@ from typing import Any, TypeVar
 
 Group = TypeVar("Group")
 
-DETECTORS = {
-    "auto": "AutoDetector",
-    "finflo": "FINFLO",
-    "inflo": "INFLO",
-    "lof": "LOF",
-    "knn": "KNN",
-    "odin": "ODIN",
-    "pcod": "PCOD",
-    "abod": "ABOD",
-    "bagging": "FeatureBagging",
-}
-
-
-@dataclass(frozen=True)
-class ReadSettings:
-    """How files are read."""
-
-    separator: str | None = None
-    header: int | None = None
-    decimal: str | None = None
-    encoding: str = "utf-8"
-    missing: Sequence[str] = ()
-    last_row: str | None = None
-    array: str | None = None
-
 
 @dataclass(frozen=True)
 class FitSettings:

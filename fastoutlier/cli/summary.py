@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastoutlier.cli.labels import Labels
-from fastoutlier.cli.reading import Table
 from fastoutlier.cli.results import Scored
 from fastoutlier.cli.terminal import aligned, counted, shortened
 from fastoutlier.tables.batch import matching_columns
 from fastoutlier.tables.encoding import CategoryColumn
 from fastoutlier.tables.model import TableModel
+from fastoutlier.tables.reading import Table
 
 _NAMES_SHOWN = 8
 _SAMPLE_ROWS, _SAMPLE_CELLS = 20_000, 1 << 23

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fastoutlier._kernels.angles import angle_lengths
-from fastoutlier._kernels.density import Neighborhoods
-from fastoutlier._kernels.distance import TIE
-from fastoutlier._kernels.lists import Lists
+from fastoutlier._kernels.scores.angles import angle_lengths
+from fastoutlier._kernels.scores.density import Neighborhoods
+from fastoutlier._kernels.search.distance import TIE
+from fastoutlier._kernels.search.lists import Lists
 from fastoutlier._parallel import Workers
 from fastoutlier.detectors.graph_detector import GraphDetector
 from fastoutlier.neighbors.build import spaced

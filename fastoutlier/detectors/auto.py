@@ -3,15 +3,15 @@
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fastoutlier._kernels.distance import TIE
-from fastoutlier._kernels.references import reference_distances
-from fastoutlier._kernels.small_tiles import manhattan_blocks, pad_points
+from fastoutlier._kernels.auto.references import reference_distances
+from fastoutlier._kernels.auto.small_tiles import manhattan_blocks, pad_points
+from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier.detectors.auto_space import Space
 from fastoutlier.detectors.base import Detector
-from fastoutlier.detectors.explanation import blend_shares, column_shares, nearest_other_rows
 from fastoutlier.detectors.thresholds import robust_fence
+from fastoutlier.explanation import blend_shares, column_shares, nearest_other_rows
 from fastoutlier.neighbors.graph import NeighborGraph
 from fastoutlier.neighbors.sampling import sample_by_value
 from fastoutlier.neighbors.training import TrainingSet

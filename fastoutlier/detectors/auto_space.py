@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastoutlier._kernels.distance import TIE
-from fastoutlier._kernels.references import ROUNDING, embed
-from fastoutlier._kernels.small_tiles import pad_points, to_blocks
+from fastoutlier._kernels.auto.references import ROUNDING, embed
+from fastoutlier._kernels.auto.small_tiles import pad_points, to_blocks
+from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier._validation import as_kernel_array
 

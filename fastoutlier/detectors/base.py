@@ -11,12 +11,12 @@ from sklearn.utils.validation import validate_data
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_count, check_rows, column_labels, refuse_lazy
-from fastoutlier.detectors.explanation import Explanation, column_shares, nearest_other_rows
 from fastoutlier.detectors.thresholds import (
     check_threshold_settings,
     quantile_threshold,
     robust_fence,
 )
+from fastoutlier.explanation import Explanation, column_shares, nearest_other_rows
 from fastoutlier.neighbors.graph import NeighborGraph
 from fastoutlier.neighbors.training import TrainingSet
 

@@ -2,9 +2,14 @@
 
 import numpy as np
 
-from fastoutlier._kernels.density import Neighborhoods, centroid_factors, finflo_lengths, is_pruned
-from fastoutlier._kernels.lists import Lists
-from fastoutlier._kernels.reverse import listed_rows
+from fastoutlier._kernels.scores.density import (
+    Neighborhoods,
+    centroid_factors,
+    finflo_lengths,
+    is_pruned,
+)
+from fastoutlier._kernels.scores.reverse import listed_rows
+from fastoutlier._kernels.search.lists import Lists
 from fastoutlier._parallel import Workers
 from fastoutlier.detectors.graph_detector import GraphDetector
 from fastoutlier.detectors.thresholds import RATIO_THRESHOLD

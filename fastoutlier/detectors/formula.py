@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastoutlier._kernels import formula
+from fastoutlier._kernels.scores import formula
 from fastoutlier._validation import check_choice, check_count
 from fastoutlier.detectors.finflo import FINFLO
 from fastoutlier.detectors.inflo import INFLO

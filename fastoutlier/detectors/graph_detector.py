@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fastoutlier._kernels.density import Neighborhoods, density_ratios
-from fastoutlier._kernels.distance import TIE
-from fastoutlier._kernels.lists import Lists, ranked_distances
+from fastoutlier._kernels.scores.density import Neighborhoods, density_ratios
+from fastoutlier._kernels.search.distance import TIE
+from fastoutlier._kernels.search.lists import Lists, ranked_distances
 from fastoutlier._parallel import Workers
 from fastoutlier.detectors.base import Detector
 from fastoutlier.neighbors.graph import CHUNK, NeighborGraph, build_graph, warn_if_shrunk

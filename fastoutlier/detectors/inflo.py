@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastoutlier._kernels.density import Neighborhoods
+from fastoutlier._kernels.scores.density import Neighborhoods
 from fastoutlier._parallel import Workers
 from fastoutlier.detectors.graph_detector import GraphDetector
 from fastoutlier.detectors.thresholds import RATIO_THRESHOLD

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastoutlier._kernels.density import Neighborhoods, row_distances
+from fastoutlier._kernels.scores.density import Neighborhoods, row_distances
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_choice
 from fastoutlier.detectors.graph_detector import GraphDetector

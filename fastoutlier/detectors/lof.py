@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastoutlier._kernels.density import Neighborhoods, mean_reaches
-from fastoutlier._kernels.lists import NO_LISTS
+from fastoutlier._kernels.scores.density import Neighborhoods, mean_reaches
+from fastoutlier._kernels.search.lists import NO_LISTS
 from fastoutlier._parallel import Workers
 from fastoutlier.detectors.graph_detector import GraphDetector
 from fastoutlier.detectors.thresholds import RATIO_THRESHOLD

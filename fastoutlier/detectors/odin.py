@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastoutlier._kernels.density import Neighborhoods
-from fastoutlier._kernels.reverse import listed_rows
+from fastoutlier._kernels.scores.density import Neighborhoods
+from fastoutlier._kernels.scores.reverse import listed_rows
 from fastoutlier._parallel import Workers
 from fastoutlier.detectors.graph_detector import GraphDetector
 from fastoutlier.detectors.thresholds import robust_fence

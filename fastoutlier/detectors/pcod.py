@@ -8,9 +8,9 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from sklearn.utils.validation import check_is_fitted
 
-from fastoutlier._kernels.distance import TIE
-from fastoutlier._kernels.joins import HIGHEST_LEVEL, Members, Subjects
-from fastoutlier._kernels.lists import ranked_distances
+from fastoutlier._kernels.pcod.joins import HIGHEST_LEVEL, Members, Subjects
+from fastoutlier._kernels.search.distance import TIE
+from fastoutlier._kernels.search.lists import ranked_distances
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_count
 from fastoutlier.cliques import maximal_cliques

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastoutlier._kernels.distance import TIE
+from fastoutlier._kernels.search.distance import TIE
 
 RATIO_THRESHOLD = 1.5
 _INNER_WIDTH, _OUTER_WIDTH = 1.5, 3.0

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastoutlier._kernels.cells import Cells
-from fastoutlier._kernels.copies import SAME_CHORD
+from fastoutlier._kernels.search.cells import Cells
+from fastoutlier._kernels.search.copies import SAME_CHORD
 
 # Where in a gap the cut goes. Rows on a lattice often lie at the middle of one, and never here.
 _GOLDEN = 0.381966011250105

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastoutlier._kernels.cells import Cells, merge_lists, reached_cells
-from fastoutlier._kernels.density import Neighborhoods, finflo_lengths, mean_reaches
-from fastoutlier._kernels.distance import TIE
-from fastoutlier._kernels.formula import FINFLO, INFLO, Scoring, point_scores
-from fastoutlier._kernels.lists import NO_LISTS, Lists, group_by, ranked_distances
-from fastoutlier._kernels.reverse import add_reverse_counts, listed_rows, one_way_entries
+from fastoutlier._kernels.scores.density import Neighborhoods, finflo_lengths, mean_reaches
+from fastoutlier._kernels.scores.formula import FINFLO, INFLO, Scoring, point_scores
+from fastoutlier._kernels.scores.reverse import add_reverse_counts, listed_rows, one_way_entries
+from fastoutlier._kernels.search.cells import Cells, merge_lists, reached_cells
+from fastoutlier._kernels.search.distance import TIE
+from fastoutlier._kernels.search.lists import NO_LISTS, Lists, group_by, ranked_distances
 from fastoutlier.distributed.shuffle import Partition
 from fastoutlier.neighbors.metrics import METRICS
 

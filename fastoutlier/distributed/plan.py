@@ -14,8 +14,8 @@ import numpy as np
 from dask import delayed
 from distributed import Client, Future
 
-from fastoutlier._kernels.cells import Cells
-from fastoutlier._kernels.formula import FINFLO, KNN_KTH, KNN_MEAN, LOF
+from fastoutlier._kernels.scores.formula import FINFLO, KNN_KTH, KNN_MEAN, LOF
+from fastoutlier._kernels.search.cells import Cells
 from fastoutlier.distributed import exchange, shuffle
 from fastoutlier.distributed.cells import cut_space
 from fastoutlier.neighbors.graph import warn_if_shrunk

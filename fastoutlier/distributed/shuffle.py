@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastoutlier._kernels.cells import Cells, cells_of
-from fastoutlier._kernels.copies import distinct_rows
-from fastoutlier._kernels.lists import group_by
+from fastoutlier._kernels.search.cells import Cells, cells_of
+from fastoutlier._kernels.search.copies import distinct_rows
+from fastoutlier._kernels.search.lists import group_by
 from fastoutlier._parallel import SERIAL
 from fastoutlier._validation import check_rows
 from fastoutlier.neighbors.build import collapse, spaced

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fastoutlier._kernels.flow_scoring import DAY
-from fastoutlier._kernels.flow_windows import NEVER, Calendar
+from fastoutlier._kernels.flows.scoring import DAY
+from fastoutlier._kernels.flows.windows import NEVER, Calendar
 from fastoutlier.flows.settings import SECOND, Settings, zone_name
 
 _NOT_A_TIME = np.iinfo(np.int64).min

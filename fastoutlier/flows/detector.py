@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fastoutlier._kernels.flow_scoring import STATUSES
+from fastoutlier._kernels.flows.scoring import STATUSES
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_count
 from fastoutlier.flows.clock import as_datetimes, read_times

@@ -5,9 +5,9 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastoutlier._kernels.divergence import Distributions, Nearest, smooth_rows, sort_heaps
-from fastoutlier._kernels.divergence_scan import STRIP, Centre, Packed, pack_rows, scan_strip
-from fastoutlier._kernels.tile import LANES, aligned_zeros
+from fastoutlier._kernels.flows.divergence import Distributions, Nearest, smooth_rows, sort_heaps
+from fastoutlier._kernels.flows.divergence_scan import STRIP, Centre, Packed, pack_rows, scan_strip
+from fastoutlier._kernels.search.tile import LANES, aligned_zeros
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import as_kernel_array, check_count

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastoutlier._kernels.flow_scoring import DAY, History, score_windows
-from fastoutlier._kernels.flow_windows import (
+from fastoutlier._kernels.flows.scoring import DAY, History, score_windows
+from fastoutlier._kernels.flows.windows import (
     NEVER,
     Calendar,
     Windows,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastoutlier._kernels.divergence import Distributions, score_and_admit
+from fastoutlier._kernels.flows.divergence import Distributions, score_and_admit
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_count

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fastoutlier._kernels.counting import count_located_ticks, count_ticks, occupied_cells
+from fastoutlier._kernels.flows.counting import count_located_ticks, count_ticks, occupied_cells
 from fastoutlier._parallel import Workers
 from fastoutlier.flows.clock import Stamps, as_column
 from fastoutlier.flows.settings import SECOND

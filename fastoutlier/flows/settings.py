@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fastoutlier._kernels.flow_scoring import DAY, Rules
+from fastoutlier._kernels.flows.scoring import DAY, Rules
 
 Duration = str | timedelta | np.timedelta64
 

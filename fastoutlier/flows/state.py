@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastoutlier._kernels.flow_scoring import COVERAGE_DAYS, DAY, THRESHOLD_DAYS, History
-from fastoutlier._kernels.flow_windows import NEVER
+from fastoutlier._kernels.flows.scoring import COVERAGE_DAYS, DAY, THRESHOLD_DAYS, History
+from fastoutlier._kernels.flows.windows import NEVER
 from fastoutlier._memory import require_memory
 from fastoutlier.flows.clock import Clock
 from fastoutlier.flows.rows import Rows

@@ -8,9 +8,9 @@ from contextlib import suppress
 import numba
 import numpy as np
 
-from fastoutlier._kernels.candidates import measure_candidates, to_single
-from fastoutlier._kernels.distance import TIE
-from fastoutlier._kernels.lists import Lists, ranked_distances
+from fastoutlier._kernels.search.candidates import measure_candidates, to_single
+from fastoutlier._kernels.search.distance import TIE
+from fastoutlier._kernels.search.lists import Lists, ranked_distances
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier.neighbors.build import spaced, unit_scale

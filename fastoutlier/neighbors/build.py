@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastoutlier._kernels.copies import distinct_rows, place_bucket
-from fastoutlier._kernels.lists import group_by
-from fastoutlier._kernels.tile import LANES
-from fastoutlier._kernels.tree import MAX_DEPTH, Splits, Tree, descend, grow, link
+from fastoutlier._kernels.search.copies import distinct_rows, place_bucket
+from fastoutlier._kernels.search.lists import group_by
+from fastoutlier._kernels.search.tile import LANES
+from fastoutlier._kernels.search.tree import MAX_DEPTH, Splits, Tree, descend, grow, link
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import largest_magnitude
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from fastoutlier._kernels.distance import TIE
-from fastoutlier._kernels.lists import Lists, ranked_distances
-from fastoutlier._kernels.settle import BLURRED, CROWDED, Found, Job
-from fastoutlier._kernels.tree import Tree
-from fastoutlier._kernels.within import RadiusJob, Reach
+from fastoutlier._kernels.search.distance import TIE
+from fastoutlier._kernels.search.lists import Lists, ranked_distances
+from fastoutlier._kernels.search.settle import BLURRED, CROWDED, Found, Job
+from fastoutlier._kernels.search.tree import Tree
+from fastoutlier._kernels.search.within import RadiusJob, Reach
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.neighbors.build import spaced, tree_over

@@ -4,10 +4,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from fastoutlier._kernels.distance import COSINE, EUCLIDEAN, paired_distances
-from fastoutlier._kernels.farthest import UNDECIDED, Shells, fill_shells, find_farthest
-from fastoutlier._kernels.lists import group_by
-from fastoutlier._kernels.tile import LANES, aligned_zeros
+from fastoutlier._kernels.pcod.farthest import UNDECIDED, Shells, fill_shells, find_farthest
+from fastoutlier._kernels.search.distance import COSINE, EUCLIDEAN, paired_distances
+from fastoutlier._kernels.search.lists import group_by
+from fastoutlier._kernels.search.tile import LANES, aligned_zeros
 from fastoutlier._parallel import Workers
 from fastoutlier.neighbors.build import spaced, unit_scale
 from fastoutlier.neighbors.exact import ExactIndex

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastoutlier._kernels.blocks import Precision
-from fastoutlier._kernels.distance import CHEBYSHEV, MANHATTAN, is_squared
-from fastoutlier._kernels.grid import UNBOUNDED, Grid, fill_boxes, fill_grid, grid_radius
-from fastoutlier._kernels.scan import Scan, Tally, scan, settle_scan
-from fastoutlier._kernels.settle import Job
-from fastoutlier._kernels.shortlist import WIDTH
-from fastoutlier._kernels.tile import LANES, aligned_zeros
-from fastoutlier._kernels.tree import Tree
+from fastoutlier._kernels.search.blocks import Precision
+from fastoutlier._kernels.search.distance import CHEBYSHEV, MANHATTAN, is_squared
+from fastoutlier._kernels.search.grid import UNBOUNDED, Grid, fill_boxes, fill_grid, grid_radius
+from fastoutlier._kernels.search.scan import Scan, Tally, scan, settle_scan
+from fastoutlier._kernels.search.settle import Job
+from fastoutlier._kernels.search.shortlist import WIDTH
+from fastoutlier._kernels.search.tile import LANES, aligned_zeros
+from fastoutlier._kernels.search.tree import Tree
 from fastoutlier._parallel import Workers
 from fastoutlier.neighbors.build import spaced
 from fastoutlier.neighbors.tree_search import sampled_centre

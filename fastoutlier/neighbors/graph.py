@@ -8,15 +8,15 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from sklearn.utils import check_random_state
 
-from fastoutlier._kernels.density import Neighborhoods
-from fastoutlier._kernels.lists import Lists, ranked_distances, shortened_stops
-from fastoutlier._kernels.reverse import (
+from fastoutlier._kernels.scores.density import Neighborhoods
+from fastoutlier._kernels.scores.reverse import (
     add_reverse_counts,
     count_entries,
     listed_rows,
     one_way_entries,
     push_entries,
 )
+from fastoutlier._kernels.search.lists import Lists, ranked_distances, shortened_stops
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_choice, check_count, check_rows, column_names

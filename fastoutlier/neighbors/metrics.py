@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastoutlier._kernels.copies import SAME_CHORD, SAME_COSINE, merge_near_copies, unit_rows
-from fastoutlier._kernels.distance import CHEBYSHEV, COSINE, EUCLIDEAN, MANHATTAN
+from fastoutlier._kernels.search.copies import SAME_CHORD, SAME_COSINE, merge_near_copies, unit_rows
+from fastoutlier._kernels.search.distance import CHEBYSHEV, COSINE, EUCLIDEAN, MANHATTAN
 from fastoutlier._validation import as_kernel_array
 
 METRICS = {"euclidean": EUCLIDEAN, "manhattan": MANHATTAN, "chebyshev": CHEBYSHEV, "cosine": COSINE}

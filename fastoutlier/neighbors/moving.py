@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from fastoutlier._kernels.density import Neighborhoods
-from fastoutlier._kernels.lists import Lists
-from fastoutlier._kernels.sweep import LANES
-from fastoutlier._kernels.tile import aligned_zeros
-from fastoutlier._kernels.window import Window, advance
-from fastoutlier._kernels.window_graph import ENTRIES_USED, Found, Graph
+from fastoutlier._kernels.scores.density import Neighborhoods
+from fastoutlier._kernels.search.lists import Lists
+from fastoutlier._kernels.search.tile import aligned_zeros
+from fastoutlier._kernels.window.advance import Window, advance
+from fastoutlier._kernels.window.graph import ENTRIES_USED, Found, Graph
+from fastoutlier._kernels.window.sweep import LANES
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier.neighbors.metrics import METRICS, copy_distance

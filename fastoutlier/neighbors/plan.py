@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastoutlier._kernels.distance import COSINE, TIE, is_squared
-from fastoutlier._kernels.settle import Found, Job
-from fastoutlier._kernels.shortlist import WIDTH, depth_for
-from fastoutlier._kernels.tile import LANES
-from fastoutlier._kernels.within import RadiusJob
+from fastoutlier._kernels.search.distance import COSINE, TIE, is_squared
+from fastoutlier._kernels.search.settle import Found, Job
+from fastoutlier._kernels.search.shortlist import WIDTH, depth_for
+from fastoutlier._kernels.search.tile import LANES
+from fastoutlier._kernels.search.within import RadiusJob
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.neighbors.build import spaced
 from fastoutlier.neighbors.flat_search import Frame

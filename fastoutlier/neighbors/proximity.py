@@ -5,17 +5,17 @@ from threading import Event
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from fastoutlier._kernels.blocks import splits_from_below
-from fastoutlier._kernels.joins import (
+from fastoutlier._kernels.pcod.joins import (
     Members,
     Subjects,
     offers_from_neighbors,
     search_offers,
     widest_spreads,
 )
-from fastoutlier._kernels.least_clique import Bench, lower_levels
-from fastoutlier._kernels.lists import Lists
-from fastoutlier._kernels.tile import LANES
+from fastoutlier._kernels.pcod.least_clique import Bench, lower_levels
+from fastoutlier._kernels.search.blocks import splits_from_below
+from fastoutlier._kernels.search.lists import Lists
+from fastoutlier._kernels.search.tile import LANES
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.neighbors.build import spaced

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastoutlier._kernels.expand import nearest_rows
-from fastoutlier._kernels.lists import Lists, group_by
+from fastoutlier._kernels.search.expand import nearest_rows
+from fastoutlier._kernels.search.lists import Lists, group_by
 from fastoutlier._memory import TooLargeError, require_memory
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier._validation import check_choice

@@ -2,13 +2,19 @@
 
 import numpy as np
 
-from fastoutlier._kernels.blocks import Blocks, Precision, enclose, fill_leaves, splits_from_below
-from fastoutlier._kernels.lists import Lists, group_by
-from fastoutlier._kernels.settle import Job
-from fastoutlier._kernels.tile import LANES, aligned_zeros
-from fastoutlier._kernels.tree import Tree
-from fastoutlier._kernels.walk import Groups, walk
-from fastoutlier._kernels.within import RadiusJob, Reach, fill_reach, within
+from fastoutlier._kernels.search.blocks import (
+    Blocks,
+    Precision,
+    enclose,
+    fill_leaves,
+    splits_from_below,
+)
+from fastoutlier._kernels.search.lists import Lists, group_by
+from fastoutlier._kernels.search.settle import Job
+from fastoutlier._kernels.search.tile import LANES, aligned_zeros
+from fastoutlier._kernels.search.tree import Tree
+from fastoutlier._kernels.search.walk import Groups, walk
+from fastoutlier._kernels.search.within import RadiusJob, Reach, fill_reach, within
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import largest_magnitude

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fastoutlier
-from fastoutlier._kernels.density import finflo_lengths, is_pruned
-from fastoutlier._kernels.distance import TIE
+from fastoutlier._kernels.scores.density import finflo_lengths, is_pruned
+from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._validation import LARGEST_VALUE
 from fastoutlier.detectors.auto_space import Space
 from fastoutlier.detectors.base import Detector

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import numpy as np
 
-from fastoutlier._kernels.divergence import Distributions
-from fastoutlier._kernels.flow_scoring import DAY, History
-from fastoutlier._kernels.flow_windows import NEVER
+from fastoutlier._kernels.flows.divergence import Distributions
+from fastoutlier._kernels.flows.scoring import DAY, History
+from fastoutlier._kernels.flows.windows import NEVER
 from fastoutlier.flows.clock import Clock
 from fastoutlier.flows.detector import FlowDetector
 from fastoutlier.flows.knnfs import KNNFS

@@ -15,8 +15,8 @@ from sklearn.metrics import roc_auc_score
 
 import fastoutlier
 from fastoutlier import KNN, LOF, load, save
-from fastoutlier.cli import reading
-from fastoutlier.cli.settings import DETECTORS
+from fastoutlier._names import DETECTORS
+from fastoutlier.tables import reading
 
 
 @pytest.fixture

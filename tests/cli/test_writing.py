@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastoutlier.cli.writing import check_outputs, table_writer
+from fastoutlier.tables.writing import check_outputs, table_writer
 
 
 def written(path, **columns):

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastoutlier._kernels.distance import paired_distances
-from fastoutlier._kernels.lists import group_by
-from fastoutlier._kernels.shortlist import WIDTH, key_id, offer
-from fastoutlier._kernels.tile import LANES, distance_tiles
+from fastoutlier._kernels.search.distance import paired_distances
+from fastoutlier._kernels.search.lists import group_by
+from fastoutlier._kernels.search.shortlist import WIDTH, key_id, offer
+from fastoutlier._kernels.search.tile import LANES, distance_tiles
 from fastoutlier._parallel import Workers
 from fastoutlier.neighbors.build import collapse, leaves_of
 from fastoutlier.neighbors.metrics import METRICS

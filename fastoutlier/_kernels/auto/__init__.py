@@ -1,0 +1,1 @@
+"""AutoDetector's passes over the rows."""

@@ -1,0 +1,1 @@
+"""Maximal and maximum cliques."""

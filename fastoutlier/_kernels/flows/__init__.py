@@ -1,0 +1,1 @@
+"""Traffic windows, their histograms and their divergences."""

@@ -1,0 +1,1 @@
+"""PCOD's farthest rows, joins and least cliques."""

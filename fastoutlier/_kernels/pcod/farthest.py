@@ -1,0 +1,176 @@
+"""Each query's exact distance to its farthest point.
+
+Points sit in blocks, outermost shell first, under a complete binary tree: node 1 is the root, and
+node i has the children 2i and 2i + 1. A node is skipped if its farthest corner, or its radius
+about the centre plus the query's, cannot beat the best so far.
+
+The centre is a median, so no point or query lies more than three farthest distances from it.
+Every rounding error in a tile is therefore small in proportion to the answer.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastoutlier._kernels.bits import lowest_bit
+from fastoutlier._kernels.jit import helper, kernel
+from fastoutlier._kernels.search.distance import (
+    CHEBYSHEV,
+    MANHATTAN,
+    add_to_norm,
+    as_tile_value,
+    distance,
+    finish_norm,
+)
+from fastoutlier._kernels.search.tile import LANES, ROWS, distance_tiles
+
+UNDECIDED = -1.0
+
+
+class Shells(NamedTuple):
+    """Points as `(point - centre) * scale`, in one precision."""
+
+    metric: int
+    centre: np.ndarray
+    scale: float
+    clip: float  # keeps a far query's squares finite; every point ties for one that far
+    doubt: float  # a tile value under this share of the largest cannot be the farthest
+    order: np.ndarray  # (blocks, LANES): the point in each lane
+    blocks: np.ndarray  # (blocks, columns, LANES)
+    boxes: np.ndarray  # (nodes, 2, columns)
+    radii: np.ndarray  # (nodes,); negative under a node without points
+
+
+@kernel
+def fill_shells(shells: Shells, points: np.ndarray, radii: np.ndarray) -> None:
+    """Write the blocks, and every node's box and radius. `radii` are the points' own, scaled."""
+    blocks, boxes = shells.blocks, shells.boxes
+    first_leaf = len(boxes) // 2
+    for block in range(len(blocks)):
+        leaf = first_leaf + block
+        for lane in range(LANES):
+            point = shells.order[block, lane]
+            shells.radii[leaf] = max(shells.radii[leaf], radii[point])
+            for column in range(points.shape[1]):
+                offset = points[point, column] - shells.centre[column]
+                blocks[block, column, lane] = offset * shells.scale
+        for column in range(points.shape[1]):
+            low = high = blocks[block, column, 0]
+            for lane in range(LANES):
+                low = min(low, blocks[block, column, lane])
+                high = max(high, blocks[block, column, lane])
+            boxes[leaf, 0, column], boxes[leaf, 1, column] = low, high
+    for node in range(first_leaf - 1, 0, -1):
+        left = 2 * node
+        right = left + (shells.radii[left + 1] >= 0)
+        shells.radii[node] = max(shells.radii[left], shells.radii[right])
+        for column in range(points.shape[1] if shells.radii[node] >= 0 else 0):
+            boxes[node, 0, column] = min(boxes[left, 0, column], boxes[right, 0, column])
+            boxes[node, 1, column] = max(boxes[left, 1, column], boxes[right, 1, column])
+
+
+@helper
+def _promising(
+    shells: Shells,
+    node: int,
+    lanes: np.ndarray,
+    norms: np.ndarray,
+    bars: np.ndarray,
+    corners: np.ndarray,
+) -> int:
+    """Mask of the queries for which a point under `node` might pass their bar."""
+    metric, radius = shells.metric, shells.radii[node]
+    in_ball = in_box = 0
+    for lane in range(LANES):
+        in_ball |= (as_tile_value(metric, norms[lane] + radius) > bars[lane]) << lane
+        corners[lane] = 0
+    if radius < 0 or not in_ball:
+        return 0
+    for column in range(len(lanes)):
+        low, high = shells.boxes[node, 0, column], shells.boxes[node, 1, column]
+        for lane in range(LANES):
+            gap = max(lanes[column, lane] - low, high - lanes[column, lane])
+            if metric == CHEBYSHEV:
+                corners[lane] = max(corners[lane], gap)
+            else:
+                corners[lane] += gap if metric == MANHATTAN else gap * gap
+    for lane in range(LANES):
+        in_box |= (corners[lane] > bars[lane]) << lane
+    return in_ball & in_box
+
+
+@helper
+def _first_child(shells: Shells, node: int, rows: np.ndarray, lane: int) -> int:
+    """Outer shells go first. Within a shell, the child that lies further from the query does."""
+    left, right, boxes = 2 * node, 2 * node + 1, shells.boxes
+    if node & (node - 1) == 0 or shells.radii[right] < 0:
+        return left
+    lead = 0.0
+    for column in range(rows.shape[1]):
+        to_left = boxes[left, 0, column] + boxes[left, 1, column] - 2 * rows[lane, column]
+        to_right = boxes[right, 0, column] + boxes[right, 1, column] - 2 * rows[lane, column]
+        lead += to_left * to_left - to_right * to_right
+    return left if lead >= 0 else right
+
+
+@kernel
+def find_farthest(
+    shells: Shells, points: np.ndarray, queries: np.ndarray, patience: int, out: np.ndarray
+) -> None:
+    """Fill `out`, with UNDECIDED where over `patience` points needed an exact distance."""
+    metric, dtype, columns = shells.metric, shells.blocks.dtype, points.shape[1]
+    rows, lanes = np.empty((LANES, columns), dtype), np.empty((columns, LANES), dtype)
+    bars, corners = np.empty(LANES, dtype), np.empty(LANES, dtype)
+    norms, checked = np.empty(LANES), np.empty(LANES, np.int64)
+    active, values = np.empty(LANES + ROWS, np.int64), np.empty((LANES + ROWS, LANES), dtype)
+    first_leaf, stack = len(shells.radii) // 2, np.empty(64, np.int64)
+    for start in range(0, len(queries), LANES):
+        for lane in range(LANES):
+            query, norm = min(start + lane, len(queries) - 1), 0.0
+            for column in range(columns):
+                value = (queries[query, column] - shells.centre[column]) * shells.scale
+                value = min(max(value, -shells.clip), shells.clip)
+                rows[lane, column] = lanes[column, lane] = value
+                norm = add_to_norm(metric, norm, value)
+            norms[lane], checked[lane], out[query] = finish_norm(metric, norm), 0, 0.0
+            bars[lane] = -1.0 if query == start + lane else np.inf
+        stack[0], top = 1, 1
+        while top > 0:
+            top -= 1
+            node = stack[top]
+            mask = _promising(shells, node, lanes, norms, bars, corners)
+            if not mask:
+                continue
+            if node < first_leaf:
+                first = _first_child(shells, node, rows, lowest_bit(mask))
+                stack[top], stack[top + 1] = first ^ 1, first
+                top += 2
+                continue
+            block, count = node - first_leaf, 0
+            while mask:
+                active[count] = lowest_bit(mask)
+                mask &= mask - 1
+                count += 1
+            for spare in range(ROWS):
+                active[count + spare] = 0
+            distance_tiles(metric, rows, active, count, shells.blocks, block, values)
+            for i in range(count):
+                lane, bar, n_above = active[i], bars[active[i]], 0
+                for member in range(LANES):
+                    n_above += values[i, member] > bar
+                if not n_above:
+                    continue
+                largest = bar
+                for member in range(LANES):
+                    largest = max(largest, values[i, member])
+                bars[lane] = bar = max(bar, largest * shells.doubt)
+                query = start + lane
+                for member in range(LANES):
+                    if values[i, member] >= bar:
+                        exact = distance(
+                            metric, queries, query, points, shells.order[block, member]
+                        )
+                        out[query] = max(out[query], exact)
+                        checked[lane] += 1
+                if checked[lane] > patience:
+                    out[query], bars[lane] = UNDECIDED, np.inf

@@ -1,0 +1,1 @@
+"""Distances, neighbour lists, and the searches that fill them."""

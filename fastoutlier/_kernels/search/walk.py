@@ -1,0 +1,155 @@
+"""Nearest neighbours by tree walk: up to LANES queries go down the tree together."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastoutlier._kernels.bits import lowest_bit, unsigned
+from fastoutlier._kernels.jit import helper, kernel
+from fastoutlier._kernels.search.blocks import Blocks, encode
+from fastoutlier._kernels.search.settle import Job, settle
+from fastoutlier._kernels.search.shortlist import WIDTH, admission_bound, offer, place
+from fastoutlier._kernels.search.tile import (
+    LANES,
+    ROWS,
+    any_below,
+    below,
+    distance_tiles,
+    reaching_box,
+)
+from fastoutlier._kernels.search.tree import MAX_DEPTH, Tree
+
+# Candidates this close to the k-th stay listed, so that the exact check can tell them apart.
+_MARGIN = 1 + 2.0**-9
+
+
+class Groups(NamedTuple):
+    """Group g is the queries `order[starts[g]:starts[g + 1]]`, which lie near each other."""
+
+    order: np.ndarray
+    starts: np.ndarray
+    homes: np.ndarray  # the leaf that each entry of `order` falls in
+
+
+class Party(NamedTuple):
+    """Scratch space of the group that is walking."""
+
+    rows: np.ndarray  # (LANES, columns)
+    lanes: np.ndarray  # (columns, LANES)
+    errors: np.ndarray
+    bounds: np.ndarray
+    active: np.ndarray  # the lanes that the last tiles were for
+    values: np.ndarray  # those tiles
+    stack: np.ndarray
+
+
+@kernel
+def new_party(blocks: Blocks) -> Party:
+    columns, dtype = blocks.values.shape[1], blocks.values.dtype
+    return Party(
+        np.empty((LANES, columns), dtype),
+        np.empty((columns, LANES), dtype),
+        np.empty(LANES),
+        np.empty(LANES, dtype),
+        np.empty(LANES + ROWS, np.int64),
+        np.empty((LANES + ROWS, LANES), dtype),
+        np.empty(MAX_DEPTH, np.int64),
+    )
+
+
+@helper
+def gather(party: Party, blocks: Blocks, queries: np.ndarray, groups: Groups, group: int) -> int:
+    """Load a group, and return its size. Spare lanes get a bound that nothing is under."""
+    start, size = groups.starts[group], groups.starts[group + 1] - groups.starts[group]
+    for lane in range(size):
+        query = groups.order[start + lane]
+        party.errors[lane] = encode(blocks, queries, query, party.rows, party.lanes, lane)
+        party.bounds[lane] = np.inf
+    for lane in range(size, LANES):
+        party.bounds[lane] = -np.inf
+        for column in range(queries.shape[1]):
+            party.lanes[column, lane] = 0
+    return size
+
+
+@helper
+def measure_leaf(party: Party, blocks: Blocks, leaf: int, mask: int) -> int:
+    """Run the tiles of the lanes in `mask`, and return how many there are."""
+    count = 0
+    while mask:
+        party.active[count] = lowest_bit(mask)
+        mask &= mask - 1
+        count += 1
+    for spare in range(ROWS - 1):
+        party.active[count + spare] = party.active[0]
+    metric = blocks.precision.metric
+    distance_tiles(metric, party.rows, party.active, count, blocks.values, leaf, party.values)
+    return count
+
+
+@kernel
+def walk(job: Job, tree: Tree, blocks: Blocks, groups: Groups, first: int, last: int) -> int:
+    """Search for a range of groups. Returns how many (query, leaf) pairs were measured."""
+    party = new_party(blocks)
+    bounds, stack = party.bounds, party.stack
+    lists = np.empty((LANES, job.found.points.shape[1] // WIDTH, WIDTH))
+    kth = place(lists, job.rank)
+    measured = 0
+    for group in range(first, last):
+        start = groups.starts[group]
+        size = gather(party, blocks, job.queries, groups, group)
+        lists.fill(np.inf)
+        stack[0], top, warmed = tree.root, min(size, 1), 0
+        while top > 0:
+            if warmed < size:
+                # Each query starts in its own leaf, for a bound that already prunes.
+                leaf, mask = groups.homes[start + warmed], 0
+                while warmed < size and groups.homes[start + warmed] == leaf:
+                    mask |= 1 << warmed
+                    warmed += 1
+            else:
+                top -= 1
+                node = stack[top]
+                mask = reaching_box(
+                    blocks.precision.metric, party.lanes, bounds, blocks.boxes, node
+                )
+                if mask == 0:
+                    continue
+                if node & 1:
+                    query = groups.order[start + lowest_bit(mask)]
+                    side = np.int64(
+                        job.queries[query, tree.axes[node >> 1]] >= tree.cuts[node >> 1]
+                    )
+                    stack[top], stack[top + 1] = (
+                        tree.children[node, 1 - side],
+                        tree.children[node, side],
+                    )
+                    top += 2
+                    continue
+                leaf = node >> 1
+                if groups.homes[start] <= leaf <= groups.homes[start + size - 1]:
+                    for lane in range(size):
+                        mask &= ~(int(groups.homes[start + lane] == leaf) << lane)
+                    if mask == 0:
+                        continue
+            count = measure_leaf(party, blocks, leaf, mask)
+            measured += count
+            hits = 0
+            for i in range(count):
+                hits |= any_below(party.values, i, bounds[unsigned(party.active[i])]) << i
+            first_member = tree.starts[leaf]
+            while hits:
+                i = lowest_bit(hits)
+                hits &= hits - 1
+                lane = unsigned(party.active[i])
+                mask = below(party.values, i, bounds[lane])
+                while mask:
+                    member = lowest_bit(mask)
+                    mask &= mask - 1
+                    point = tree.order[unsigned(first_member + member)]
+                    offer(lists, lane, party.values[i, member], point)
+                bounds[lane] = admission_bound(lists, lane, kth, _MARGIN)
+        for lane in range(size):
+            query = groups.order[start + lane]
+            settle(job, query, lists, lane, bounds[lane], blocks.precision, party.errors[lane])
+    return measured

@@ -1,0 +1,140 @@
+"""Radius search by tree walk, with a radius for each query, for each point, or both."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastoutlier._kernels.bits import lowest_bit, popcount
+from fastoutlier._kernels.jit import helper, kernel
+from fastoutlier._kernels.search.blocks import Blocks, encode, filter_limit
+from fastoutlier._kernels.search.distance import distance
+from fastoutlier._kernels.search.lists import end_of_ties, sort_entries
+from fastoutlier._kernels.search.tile import LANES, below, below_each, reaching_box
+from fastoutlier._kernels.search.tree import Tree
+from fastoutlier._kernels.search.walk import Groups, Party, gather, measure_leaf, new_party
+
+
+class Reach(NamedTuple):
+    """The points' own radii, as given and as filter limits; empty where there are none."""
+
+    radii: np.ndarray
+    limits: np.ndarray  # LANES for each leaf
+    node_limits: np.ndarray  # (nodes, 2, 1): the least and the greatest under each node
+
+
+class RadiusJob(NamedTuple):
+    """List the points within a query's radius, or with the query in their reach.
+
+    With a positive `rank`, keep that many of the nearest, and their ties.
+    """
+
+    queries: np.ndarray
+    radii: np.ndarray
+    points: np.ndarray
+    reach: Reach
+    rank: int
+
+
+@kernel
+def fill_reach(reach: Reach, tree: Tree, blocks: Blocks, points: np.ndarray) -> None:
+    """Write the limits of every leaf, from `reach.radii`."""
+    party = new_party(blocks)
+    for leaf in range(len(tree.axes)):
+        greatest = 0.0
+        for lane in range(tree.starts[leaf + 1] - tree.starts[leaf]):
+            point = tree.order[tree.starts[leaf] + lane]
+            error = encode(blocks, points, point, party.rows, party.lanes, lane)
+            reach.limits[leaf * LANES + lane] = filter_limit(
+                blocks.precision, reach.radii[point], error
+            )
+            greatest = max(greatest, reach.limits[leaf * LANES + lane])
+        reach.node_limits[2 * leaf, 1, 0] = greatest
+
+
+@helper
+def _mark_candidates(
+    party: Party,
+    reach: Reach,
+    tree: Tree,
+    blocks: Blocks,
+    size: int,
+    widened: np.ndarray,
+    marks: np.ndarray,
+) -> tuple[int, int]:
+    """Fill rows of `marks` with a mask per query, then the leaf. Counts the rows and bits."""
+    bounds, stack = party.bounds, party.stack
+    stack[0], top, rows, bits = tree.root, 1, 0, 0
+    while top > 0:
+        top -= 1
+        node = stack[top]
+        limit = reach.node_limits[node, 1, 0] if len(reach.radii) else bounds.dtype.type(0)
+        for lane in range(LANES):
+            widened[lane] = max(bounds[lane], limit)
+        mask = reaching_box(blocks.precision.metric, party.lanes, widened, blocks.boxes, node)
+        mask &= (1 << size) - 1
+        if mask and node & 1:
+            stack[top], stack[top + 1] = tree.children[node, 1], tree.children[node, 0]
+            top += 2
+        elif mask:
+            leaf, before = node >> 1, bits
+            for lane in range(LANES):
+                marks[rows, lane] = 0
+            for i in range(measure_leaf(party, blocks, leaf, mask)):
+                members = below(party.values, i, bounds[party.active[i]])
+                if len(reach.radii):
+                    members |= below_each(party.values, i, reach.limits, leaf)
+                marks[rows, party.active[i]] = members
+                bits += popcount(members)
+            marks[rows, LANES] = leaf
+            rows += bits > before
+    return rows, bits
+
+
+@kernel
+def within(
+    job: RadiusJob,
+    tree: Tree,
+    blocks: Blocks,
+    groups: Groups,
+    first: int,
+    last: int,
+    sizes: np.ndarray,
+    points: np.ndarray,
+    distances: np.ndarray,
+) -> tuple[int, int, int]:
+    """Write the lists of a range of groups end to end, until the next group might not fit.
+
+    Returns that group, the entries written, and the room that the group needs.
+    """
+    party, precision, reach = new_party(blocks), blocks.precision, job.reach
+    widened = np.empty(LANES, blocks.values.dtype)
+    marks = np.empty((len(blocks.values) + 1, LANES + 1), np.uint32)
+    end = 0
+    for group in range(first, last):
+        size = gather(party, blocks, job.queries, groups, group)
+        queries = groups.order[groups.starts[group] :]
+        for lane in range(size):
+            party.bounds[lane] = filter_limit(
+                precision, job.radii[queries[lane]], party.errors[lane]
+            )
+        rows, candidates = _mark_candidates(party, reach, tree, blocks, size, widened, marks)
+        if end + candidates > len(points):
+            return group, end, candidates
+        for lane in range(size):
+            query, start = queries[lane], end
+            for row in range(rows):
+                mask = np.int64(marks[row, lane])
+                while mask:
+                    point = tree.order[tree.starts[marks[row, LANES]] + lowest_bit(mask)]
+                    mask &= mask - 1
+                    points[end] = point
+                    distances[end] = distance(
+                        precision.metric, job.queries, query, job.points, point
+                    )
+                    own_radius = reach.radii[point] if len(reach.radii) else 0.0
+                    end += distances[end] <= max(job.radii[query], own_radius)
+            sort_entries(points, distances, start, end, ((end - start) // 4) | 1)
+            if 0 < job.rank <= end - start:
+                end = end_of_ties(distances, start, end, job.rank)
+            sizes[query] = end - start
+    return last, end, 0
