@@ -7,10 +7,12 @@ from fastoutlier.cliques import maximum_clique as maximum_clique
 from fastoutlier.detectors.abod import ABOD as ABOD
 from fastoutlier.detectors.auto import AutoDetector as AutoDetector
 from fastoutlier.detectors.bagging import FeatureBagging as FeatureBagging
+from fastoutlier.detectors.cof import COF as COF
 from fastoutlier.detectors.finflo import FINFLO as FINFLO
 from fastoutlier.detectors.inflo import INFLO as INFLO
 from fastoutlier.detectors.knn import KNN as KNN
 from fastoutlier.detectors.lof import LOF as LOF
+from fastoutlier.detectors.loop import LoOP as LoOP
 from fastoutlier.detectors.odin import ODIN as ODIN
 from fastoutlier.detectors.pcod import PCOD as PCOD
 from fastoutlier.explanation import Explanation as Explanation

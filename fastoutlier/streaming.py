@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from fastoutlier._kernels.scores.reverse import reverse_count
 from fastoutlier._validation import as_kernel_array, check_count, check_rows, column_names
-from fastoutlier.detectors.formula import formula_of
-from fastoutlier.detectors.knn import KNN
-from fastoutlier.detectors.thresholds import RATIO_THRESHOLD, check_threshold_settings
+from fastoutlier.detectors.graph_detector import exact_score_of
+from fastoutlier.detectors.thresholds import check_threshold_settings
 from fastoutlier.neighbors.metrics import to_metric_space
 from fastoutlier.neighbors.moving import MovingGraph
 from fastoutlier.neighbors.training import MAX_ROWS
@@ -25,20 +25,25 @@ class SlidingWindow:
 
     Parameters
     ----------
-    detector : an LOF, INFLO, FINFLO or KNN. Its settings are copied; any fit is ignored.
+    detector : any graph detector but LoOP. Its settings are copied; any fit is ignored.
     size : how many rows the window holds, the newest included.
 
     Attributes
     ----------
     labels_ : -1 for each outlier and +1 for each inlier among the rows of the latest `update`.
-    threshold_ : the score above which a row is an outlier. Under `contamination`, or KNN's default,
+    threshold_ : the score above which a row is an outlier. Unless that is a fixed number,
         it is that of a fit on the window, renewed whenever an eighth of the window is new.
     rows_ : a copy of the rows in the window, oldest first.
     n_seen_ : how many rows have entered.
     """
 
     def __init__(self, detector: Any, size: int) -> None:
-        self._formula = formula_of(detector, "SlidingWindow")
+        self._score = exact_score_of(detector, "SlidingWindow")
+        if self._score.term not in (None, reverse_count):  # the one summary that a window keeps up
+            raise TypeError(
+                f"SlidingWindow can't take {type(detector).__name__}: each of its scores depends "
+                "on all rows, so every row would cost a refit. LOF ranks rows much alike."
+            )
         check_threshold_settings(detector.threshold, detector.contamination)
         self.detector, self.size = clone(detector), check_count("size", size, least=2)
         if size > MAX_ROWS:
@@ -50,11 +55,9 @@ class SlidingWindow:
                 stacklevel=2,
             )
         self.n_seen_, self.labels_ = 0, np.empty(0, np.int64)
-        self.threshold_, self._next_review = RATIO_THRESHOLD, None
-        if detector.threshold is not None:
-            self.threshold_ = float(detector.threshold)
-        elif detector.contamination != "auto" or isinstance(detector, KNN):
-            self.threshold_, self._next_review = math.inf, 2
+        fixed = detector._fixed_threshold()
+        self.threshold_ = math.inf if fixed is None else fixed
+        self._next_review = 2 if fixed is None else None
         self._ring = np.empty((0, 0))  # row r is at r % size
         self._names: np.ndarray | None = None
         self._graph: MovingGraph | None = None
@@ -107,7 +110,7 @@ class SlidingWindow:
 
     def _replay(self, columns: int) -> MovingGraph:
         metric, k = self.detector.metric, int(self.detector.n_neighbors)
-        graph = MovingGraph(self._formula, metric, k, self.size, columns)
+        graph = MovingGraph(self._score, metric, k, self.size, columns)
         if self.n_seen_:
             graph.push(to_metric_space(self.rows_, metric))
         return graph

@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from fastoutlier import FINFLO, INFLO, KNN, LOF, knn_graph
+from fastoutlier import COF, FINFLO, INFLO, KNN, LOF, ODIN, LoOP, knn_graph
 from fastoutlier.neighbors.exact import ExactIndex
 from tests import naive
 
@@ -13,6 +13,9 @@ DETECTORS = {
     "LOF": LOF,
     "INFLO": INFLO,
     "FINFLO": FINFLO,
+    "ODIN": ODIN,
+    "COF": COF,
+    "LoOP": LoOP,
     "KNN": KNN,
     "KNN mean": lambda *arguments, **keywords: KNN(*arguments, method="mean", **keywords),
 }
@@ -127,8 +130,8 @@ def check(seed):
     # Near-parallel rows lose digits to rounding, in the references as here.
     tolerance = 1e-6 if metric == "cosine" else 1e-10
 
-    def same(found, expected):
-        np.testing.assert_allclose(found, expected, rtol=tolerance, err_msg=note)
+    def same(found, expected, atol=0):
+        np.testing.assert_allclose(found, expected, rtol=tolerance, atol=atol, err_msg=note)
 
     model = naive.Model(X, k, metric)
     with patch.object(ExactIndex, "strategy", strategy), warnings.catch_warnings():
@@ -140,5 +143,6 @@ def check(seed):
         np.testing.assert_array_equal(graph.reverse_counts, model.reverse_counts, note)
         for name, detector in DETECTORS.items():
             fitted = detector(k).fit(graph)
-            same(fitted.outlier_scores_, model.scores(name))
-            same(-fitted.score_samples(Q), model.new_scores(name, Q))
+            atol = tolerance * (name == "LoOP")  # it subtracts 1 from a ratio
+            same(fitted.outlier_scores_, model.scores(name), atol)
+            same(-fitted.score_samples(Q), model.new_scores(name, Q), atol)

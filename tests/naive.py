@@ -1,8 +1,10 @@
 """Slow references, written from the definitions. They share no code with the package."""
 
 import numpy as np
+from scipy.special import erf
 
 TIE = 1 + 1e-9
+RATIOS = ["LOF", "INFLO", "FINFLO", "COF"]
 METRICS = ["euclidean", "manhattan", "chebyshev", "cosine"]
 
 
@@ -40,8 +42,8 @@ class Model:
         self.reach = mean(np.maximum(self.kdist, self.D), self.N)
 
     def scores(self, name):
-        if self.k == 0:
-            return np.full(len(self.X), 0.0 if name.startswith("KNN") else 1.0)
+        if self.k == 0 and name != "ODIN":
+            return np.full(len(self.X), 1.0 if name in RATIOS else 0.0)
         others = self.D + np.diag(np.full(len(self.X), np.inf))
         return self._scores(name, others, self.kdist, self.N, self.N.T)
 
@@ -57,7 +59,15 @@ class Model:
         if name.startswith("KNN"):
             nearest = np.sort(D, axis=1)[:, : self.k_rows]
             return nearest.mean(axis=1) if name == "KNN mean" else nearest[:, -1]
-        if name == "LOF":
+        if name == "ODIN":
+            return 1 / (1 + R.sum(axis=1))
+        if name == "LoOP":
+            norm = np.sqrt(np.mean(self._excesses(self.D, self.N) ** 2))
+            excesses = self._excesses(D, N)
+            return np.where(excesses > 0, erf(excesses / (2 * np.sqrt(2) * norm)), 0)
+        if name == "COF":
+            score = self._chains(D, N) / mean(self._chains(self.D, self.N), N)
+        elif name == "LOF":
             score = mean(1 / self.reach, N) * mean(np.maximum(self.kdist, D), N)
         elif name == "INFLO":
             score = mean(1 / self.kdist, N | R) * kdist
@@ -68,10 +78,32 @@ class Model:
             score = np.where(lcf * TIE >= 1, 1 / lcf, density / (1 / kdist + np.exp(-kdist)))
         return np.minimum(score, 1e300)
 
+    def _excesses(self, D, N):
+        ratios = spreads(D, N) / mean(spreads(self.D, self.N), N)
+        return np.where(ratios > TIE, np.minimum(ratios - 1, 1e140), 0)
+
+    def _chains(self, D, N):
+        chains = np.zeros(len(D))
+        for p in range(len(D)):
+            outside = self.distinct[N[p, self.distinct] & (D[p, self.distinct] > 0)]
+            k, links, reach = min(max(self.k, 1), len(outside)), [], D[p, outside]
+            while len(links) < k:
+                joining = reach <= reach.min() * TIE
+                links += [reach.min()] * joining.sum()
+                reach = np.minimum(reach, self.D[outside[joining]][:, outside].min(axis=0))
+                outside, reach = outside[~joining], reach[~joining]
+            chains[p] = sum(links[i] * (2 * (k - i) / (k * (k + 1))) for i in range(k))
+        return chains
+
     def kneighbors(self):
         others = self.D + np.diag(np.full(len(self.X), np.inf))
         indices = np.argsort(others, axis=1, kind="stable")[:, : self.k_rows]
         return np.take_along_axis(others, indices, axis=1), indices
+
+
+def spreads(D, N):
+    unit = np.where(N, D, 0).max(axis=1)
+    return np.nan_to_num(unit * np.sqrt(mean((D / unit[:, None]) ** 2, N)))
 
 
 def mean(values, members):

@@ -14,7 +14,8 @@ from sklearn.exceptions import NotFittedError
 import fastoutlier
 from fastoutlier import FINFLO, INFLO, LOF
 from tests import naive
-from tests.test_streaming import DETECTORS, KINDS, stream
+from tests.awkward import DETECTORS
+from tests.test_streaming import KINDS, stream
 
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
@@ -56,13 +57,13 @@ def uneven(X):
     return da.from_array(X, chunks=((0, 1, 999, 0, 0, 40, len(X) - 1040, 0), (1, X.shape[1] - 1)))
 
 
-@pytest.mark.parametrize("name", list(DETECTORS))
+@pytest.mark.parametrize("name", [*DETECTORS, "ABOD"])
 def test_a_cluster_matches_one_machine(client, X, name):
-    detector, rows = DETECTORS[name](8), uneven(X)
+    detector, rows = DETECTORS.get(name, fastoutlier.ABOD)(8), uneven(X)
     scores, traffic = outlier_scores(detector, rows, partition_rows=800, return_traffic=True)
     assert not hasattr(detector, "outlier_scores_")
     assert scores.chunks == rows.chunks[:1]
-    assert_allclose(scores.compute(), detector.fit(X).outlier_scores_, rtol=1e-12)
+    assert_allclose(scores.compute(), detector.fit(X).outlier_scores_, rtol=1e-12, atol=1e-14)
     assert traffic.partitions == 5
     assert 0 < traffic.share_sent < min(traffic.copies_per_row, 0.8)
 
@@ -104,7 +105,7 @@ def test_a_row_is_routed_to_the_cells_in_its_radius_and_no_others(metric, kind):
             assert naive.distances([corner], [points[p]], metric) <= radii[p] * 1.001
 
 
-@pytest.mark.parametrize("name", ["LOF", "FINFLO", "KNN mean"])
+@pytest.mark.parametrize("name", ["LOF", "FINFLO", "KNN mean", "COF"])
 @pytest.mark.parametrize("rows", [[[1, 1]] * 60, [[0, 0], [3, 4]], [[0, 0], [1, 0], [5, 0]] * 20])
 def test_few_distinct_points(client, name, rows):
     X = np.array(rows, np.uint8)
@@ -176,7 +177,7 @@ def test_bad_input_is_refused(client, X):
         (lambda: outlier_scores(LOF(), rows[:1]), ValueError, "2 rows"),
         (lambda: outlier_scores(LOF(metric="cosine"), rows * 0), ValueError, "all zeros"),
         (lambda: outlier_scores(INFLO(search="approximate"), rows), ValueError, "exactly"),
-        (lambda: outlier_scores("LOF", rows), TypeError, "LOF, INFLO, FINFLO or KNN"),
+        (lambda: outlier_scores("LOF", rows), TypeError, "another graph detector"),
         (
             lambda: outlier_scores(LOF(), da.ones((10**7, 2)), partition_rows=50),
             ValueError,

@@ -10,19 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastoutlier import FINFLO, INFLO, KNN, LOF, SlidingWindow
-from fastoutlier.neighbors import moving
-from tests import naive
+from fastoutlier import ABOD, FINFLO, INFLO, KNN, LOF, LoOP, SlidingWindow
+from tests import awkward, naive
 
 pytestmark = pytest.mark.filterwarnings("ignore:n_neighbors=", "ignore:::tests.naive")
 
-DETECTORS = {
-    "LOF": LOF,
-    "INFLO": INFLO,
-    "FINFLO": FINFLO,
-    "KNN": KNN,
-    "KNN mean": lambda k, **settings: KNN(k, method="mean", **settings),
-}
+DETECTORS = {name: make for name, make in awkward.DETECTORS.items() if name != "LoOP"}
 
 
 def stream(kind, rng, n):
@@ -70,7 +63,7 @@ def test_every_score_is_that_of_the_definition(name, metric, kind, k, size, seed
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("name", ["LOF", "FINFLO"])
+@pytest.mark.parametrize("name", ["LOF", "FINFLO", "COF"])
 def test_a_long_stream_matches_refitting(name, kind):
     X, size = stream(kind, np.random.default_rng(1), 4000), 1100
     X = X[:900] if kind == "drift" else X
@@ -86,6 +79,16 @@ def test_the_first_row_and_equal_rows_are_inliers(name, score):
     window = SlidingWindow(DETECTORS[name](3), 5)
     assert_array_equal(window.update([[2.0, 3.0]] * 8), [score] * 8)
     assert_array_equal(window.labels_, [1] * 8)
+
+
+@pytest.mark.parametrize("kind", ["normal", "bursts", "lattice", "far rows"])
+def test_abod_matches_refitting(kind):
+    X, detector = stream(kind, np.random.default_rng(1), 500), ABOD(6, threshold=1.0)
+    X[299] = 1e14  # ties with more rows than a score uses
+    scores = SlidingWindow(detector, 200).update(X)
+    for row in range(19, len(X), 20):
+        expected = detector.fit(last_rows(X, row, 200)).outlier_scores_[-1]
+        assert scores[row] == pytest.approx(expected, rel=1e-7)
 
 
 def test_worked_example():
@@ -173,15 +176,16 @@ def test_a_bad_row_is_refused_and_changes_nothing(rows, message):
 
 def test_an_interrupted_update_takes_in_nothing(monkeypatch):
     X = np.random.default_rng(0).standard_normal((90, 2))
-    window, advance = SlidingWindow(FINFLO(4), 25), moving.advance
+    window = SlidingWindow(FINFLO(4), 25)
     window.update(X[:40])
+    advance = window._graph._advance
 
     def interrupted(state, rows, scores):
         advance(state, rows[:9], scores)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(moving, "advance", interrupted)
+        patch.setattr(window._graph, "_advance", interrupted)
         window.update(X[40:] + 50)
     assert_array_equal(window.update(X[40:]), SlidingWindow(FINFLO(4), 25).update(X)[40:])
 
@@ -220,6 +224,7 @@ def test_input_is_neither_kept_nor_changed():
     [
         (LOF, 50, TypeError, "an instance of LOF"),
         (LOF(search="approximate"), 50, ValueError, "searches exactly"),
+        (LoOP(), 50, TypeError, "would cost a refit"),
         (LOF(0), 50, ValueError, "n_neighbors"),
         (LOF(metric="l3"), 50, ValueError, "metric"),
         (KNN(method="median"), 50, ValueError, "method"),

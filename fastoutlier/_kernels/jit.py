@@ -39,9 +39,15 @@ def _source_digest(module: str) -> str:
     return hashlib.sha256(source + imported.encode()).hexdigest()
 
 
-def _enclosed(function: Any) -> list[Any]:
-    """The helpers that a kernel was built around. It may enclose nothing else but None."""
-    return [cell.cell_contents for cell in function.__closure__ or () if cell.cell_contents]
+def _parts(function: Any) -> list[Any]:
+    """A function, and the helpers that it was built around. It may enclose only those and None."""
+    enclosed = filter(None, (cell.cell_contents for cell in function.__closure__ or ()))
+    return [function, *(part for inner in enclosed for part in _parts(inner.py_func))]
+
+
+def _name_apart(function: Any) -> None:
+    """Functions of one name would share a cache file, and a symbol once loaded."""
+    function.__qualname__ = "_".join(part.__name__ for part in _parts(function))
 
 
 class _KernelCache(FunctionCache):
@@ -49,7 +55,7 @@ class _KernelCache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        sources = [_source_digest(part.__module__) for part in [function, *_enclosed(function)]]
+        sources = [_source_digest(part.__module__) for part in _parts(function)]
         digest = hashlib.sha256("".join(sources).encode()).hexdigest()
         # In the file's name, so that an index of other code is never even unpickled.
         name = f"{self._impl.filename_base}-{digest[:16]}"
@@ -93,8 +99,7 @@ def kernel(function: Function) -> Function:
 
     Return no named tuple to Python: a Ctrl-C while Numba builds one crashes the process.
     """
-    # Kernels of one name would share a cache file, and a symbol once loaded.
-    function.__qualname__ = "_".join(part.__name__ for part in [function, *_enclosed(function)])
+    _name_apart(function)
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     dispatcher.__class__ = _Kernel
     # The cache key leaves out bounds checking, so checked runs must neither read nor fill it.
@@ -109,5 +114,6 @@ def helper(function: Function) -> Function:
 
     Without reference counts, passing it an array costs no atomic operation.
     """
+    _name_apart(function)
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(Function, numba.njit(error_model="numpy", forceinline=True, **options)(function))

@@ -1,5 +1,8 @@
 """The default detector: nothing to tune, and linear in the number of rows."""
 
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
 import numpy as np
 from sklearn.utils import check_random_state
 
@@ -8,8 +11,9 @@ from fastoutlier._kernels.auto.small_tiles import manhattan_blocks, pad_points
 from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
-from fastoutlier.detectors.auto_space import Space
-from fastoutlier.detectors.base import Detector
+from fastoutlier.detectors.auto_space import FARTHEST, Space
+from fastoutlier.detectors.base import Detector, rows_of
+from fastoutlier.detectors.state import TINY, Within
 from fastoutlier.detectors.thresholds import robust_fence
 from fastoutlier.explanation import blend_shares, column_shares, nearest_other_rows
 from fastoutlier.neighbors.graph import NeighborGraph
@@ -29,6 +33,23 @@ _FENCE_WIDTH = 1.25
 _STEPS_PER_TASK = 1 << 27
 
 
+class AutoState(NamedTuple):
+    space: Space
+    rows: Annotated[np.ndarray, Within(-FARTHEST, FARTHEST, ("n", "columns"))]
+    scores: Annotated[np.ndarray, Within(shape=("n",))]
+    references: Annotated[np.ndarray, Within(-FARTHEST, FARTHEST, ("m", "columns"))]
+    spacings: Annotated[np.ndarray, Within(0, FARTHEST, ("m",))]
+    near: Annotated[int, Within(1, lambda known: known.m // 2 * (known.m <= known.n))]
+    wide: Annotated[int, Within(lambda known: known.near, lambda known: known.m // 2)]
+    usual_distance: Annotated[float, Within(TINY)]
+    usual_ratio: Annotated[float, Within(1)]
+
+    def combine(self, wide: np.ndarray, near: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+        local = _local_ratios(near, spacing, self.usual_distance) / self.usual_ratio
+        return np.sqrt(np.hypot((wide / self.usual_distance) ** 2, (local**2) ** 2))
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
 class AutoDetector(Detector):
     """A detector with nothing to tune. It scales the columns itself.
 
@@ -45,20 +66,9 @@ class AutoDetector(Detector):
         fence over the scores.
     """
 
-    def __init__(
-        self,
-        *,
-        random_state: int | np.random.RandomState | None = 0,
-        threshold: float | None = None,
-        contamination: float | str = "auto",
-        n_jobs: int | None = -1,
-        progress: bool = False,
-    ) -> None:
-        self.random_state = random_state
-        self.threshold = threshold
-        self.contamination = contamination
-        self.n_jobs = n_jobs
-        self.progress = progress
+    random_state: int | np.random.RandomState | None = 0
+
+    _State = AutoState
 
     def _default_threshold(self, scores: np.ndarray) -> float:
         # The usual fence is too wide for these scores, but holds where outliers pass a tenth.
@@ -67,7 +77,7 @@ class AutoDetector(Detector):
         middle, usual = np.quantile(scores[scores > 0], [0.5, _USUAL_QUANTILE])
         return min(fence, float(usual + _FENCE_WIDTH * (usual - middle)) * TIE)
 
-    def _fit_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
+    def _fit_rows(self, X: np.ndarray, workers: Workers) -> AutoState:
         require_memory(
             8 * X.size + len(X) * (80 + 16 * workers.threads) + 48 * X[:_REFERENCES].size,
             f"Scoring {len(X):,} rows of {X.shape[1]:,} columns",
@@ -75,47 +85,44 @@ class AutoDetector(Detector):
         )
         count = _REFERENCES if len(X) <= _MANY_ROWS else _FEWER_REFERENCES
         chosen = sample_by_value(X, count, check_random_state(self.random_state))
-        self._space = Space.of(X, X[chosen], workers)
-        self._embedded = self._space.embed(X, workers)
-        self._references = self._embedded[chosen]
-        self._near = min(_NEAR, max(len(chosen) // 3, 1))
-        self._wide = max(len(chosen) // _WIDE_DIVISOR, self._near)
-        self._spacings = _spacings(self._references, self._near, workers._replace(progress=False))
-        wide, near, spacing = self._measure(self._embedded, workers)
+        space = Space.of(X, X[chosen], workers)
+        rows = space.embed(X, workers)
+        near = min(_NEAR, max(len(chosen) // 3, 1))
+        wide = max(len(chosen) // _WIDE_DIVISOR, near)
+        spacings = _spacings(rows[chosen], near, workers._replace(progress=False))
+        lines = _measure(rows, rows[chosen], spacings, near, wide, workers)
+        remote, close, spacing = lines[:, chosen]
         # The mean steps in where nine rows in ten are copies, and 1 where all are.
-        self._usual_distance = max(_usual(wide[chosen]), float(wide[chosen].mean())) or 1.0
-        ratios = self._local_ratios(near[chosen], spacing[chosen])
-        self._usual_ratio = max(_usual(ratios), 1.0) * _LOCAL_HANDICAP
-        return self._combine(wide, near, spacing)
+        distance = max(_usual(remote), float(remote.mean())) or 1.0
+        ratio = max(_usual(_local_ratios(close, spacing, distance)), 1.0) * _LOCAL_HANDICAP
+        state = AutoState(space, rows, remote, rows[chosen], spacings, near, wide, distance, ratio)
+        return state._replace(scores=state.combine(*lines))
 
-    def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> np.ndarray:
-        if graph.metric == "cosine":  # such a graph has lost the rows' lengths
-            return super()._fit_graph(graph, workers)
-        return self._fit_rows(graph.training.points[graph.training.point_of_row], workers)
+    def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> AutoState:
+        return self._fit_rows(rows_of(graph, self, takes_cosine=False), workers)
+
+    def _adopt(self, state: AutoState) -> np.ndarray:
+        self._state = state
+        return state.scores
 
     def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
-        return self._combine(*self._measure(self._space.embed(X, workers), workers))
+        state, rows = self._state, self._state.space.embed(X, workers)
+        lines = _measure(rows, state.references, state.spacings, state.near, state.wide, workers)
+        return state.combine(*lines)
 
     def _explain_rows(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
-        rows, quiet = self._space.embed(X, workers), workers._replace(progress=False)
+        state, rows = self._state, self._state.space.embed(X, workers)
         # Scoring needs no index over the training rows, so the model keeps none.
-        training = TrainingSet.of(self._embedded, "manhattan", workers)
-        references = TrainingSet.of(self._references, "manhattan", quiet)
+        training = TrainingSet.of(state.rows, "manhattan", workers)
+        references = TrainingSet.of(state.references, "manhattan", workers._replace(progress=False))
         # The nearest rows alone would miss what sets a whole group of outliers apart.
-        shares = column_shares(references, rows, self._wide, workers)
-        shares += column_shares(training, rows, self._near, workers)
+        shares = column_shares(references, rows, state.wide, workers)
+        shares += column_shares(training, rows, state.near, workers)
         return blend_shares(shares), *nearest_other_rows(training, rows, count, workers)
 
-    def _measure(self, rows: np.ndarray, workers: Workers) -> np.ndarray:
-        return _measure(rows, self._references, self._spacings, self._near, self._wide, workers)
 
-    def _combine(self, wide: np.ndarray, near: np.ndarray, spacing: np.ndarray) -> np.ndarray:
-        remote = wide / self._usual_distance
-        local = (self._local_ratios(near, spacing) / self._usual_ratio) ** 2
-        return np.sqrt(np.hypot(remote**2, local**2))
-
-    def _local_ratios(self, near: np.ndarray, spacing: np.ndarray) -> np.ndarray:
-        return near / (spacing + _TIGHTEST * self._usual_distance)
+def _local_ratios(near: np.ndarray, spacing: np.ndarray, usual_distance: float) -> np.ndarray:
+    return near / (spacing + _TIGHTEST * usual_distance)
 
 
 def _measure(

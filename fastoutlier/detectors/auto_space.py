@@ -1,7 +1,7 @@
 """The space in which AutoDetector measures: columns scaled, softened, then decorrelated."""
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -9,8 +9,11 @@ from fastoutlier._kernels.auto.references import ROUNDING, embed
 from fastoutlier._kernels.auto.small_tiles import pad_points, to_blocks
 from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._parallel import SERIAL, Workers
-from fastoutlier._validation import as_kernel_array
+from fastoutlier._validation import LARGEST_VALUE, as_kernel_array
+from fastoutlier.detectors.state import Within
 
+# Far beyond any value in this space, and far short of an overflow in its sums.
+FARTHEST = 1e30
 _CLIPPED_SHARE = 0.01
 _CENTRAL_SHARE = 0.75
 _LEAST_RIDGE = 0.1
@@ -22,11 +25,11 @@ _VALUES_PER_TASK = 1 << 17
 class Space(NamedTuple):
     """A row becomes z, its softened deviations, and then `z + (z @ axes.T * shrinks) @ axes`."""
 
-    centers: np.ndarray
-    scales: np.ndarray  # zero for a constant column
-    surprise: float  # the scaled size of any other value in a constant column
-    axes: np.ndarray
-    shrinks: np.ndarray  # in (-1, 0]
+    centres: Annotated[np.ndarray, Within(-LARGEST_VALUE, LARGEST_VALUE, ("columns",))]
+    scales: Annotated[np.ndarray, Within(shape=("columns",))]  # zero for a constant column
+    surprise: Annotated[float, Within(0, FARTHEST)]  # the scaled size of any other value there
+    axes: Annotated[np.ndarray, Within(-2, 2, ("axes", "columns"))]
+    shrinks: Annotated[np.ndarray, Within(-1, 0, ("axes",))]
 
     @classmethod
     def of(cls, X: np.ndarray, sample: np.ndarray, workers: Workers) -> "Space":
@@ -43,7 +46,7 @@ class Space(NamedTuple):
         """Checked rows, in this space."""
         onto_axes = to_blocks(self.axes * self.shrinks[:, None])
         from_axes, out = to_blocks(pad_points(self.axes).T), np.empty(X.shape)
-        columns = as_kernel_array(self.centers), as_kernel_array(self.scales), float(self.surprise)
+        columns = as_kernel_array(self.centres), as_kernel_array(self.scales), float(self.surprise)
         workers.over_ranges(
             lambda a, b: embed(as_kernel_array(X[a:b]), *columns, onto_axes, from_axes, out[a:b]),
             len(X),

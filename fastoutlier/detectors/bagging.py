@@ -1,6 +1,7 @@
 """An ensemble of one detector over random subsets of the columns."""
 
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -8,8 +9,9 @@ from sklearn.utils import check_random_state
 
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_choice, check_count
-from fastoutlier.detectors.base import Detector
+from fastoutlier.detectors.base import Detector, check_graph_metric, rows_of
 from fastoutlier.detectors.lof import LOF
+from fastoutlier.detectors.state import Within
 from fastoutlier.detectors.thresholds import robust_fence
 from fastoutlier.explanation import blend_shares, nearest_other_rows
 from fastoutlier.neighbors.graph import NeighborGraph
@@ -19,6 +21,18 @@ _COMBINATIONS = ("mean", "max")
 _PASSED_ON = {"n_neighbors": 20, "metric": "euclidean", "search": "exact"}
 
 
+class Member(NamedTuple):
+    columns: Annotated[np.ndarray, Within(0, lambda s: s.columns - 1, ("subset",), np.int64)]
+    detector: Detector
+
+
+class BaggingState(NamedTuple):
+    training: TrainingSet
+    combination: Literal["mean", "max"]
+    members: list[Member]
+
+
+@dataclass(repr=False, eq=False)
 class FeatureBagging(Detector):
     """Fits copies of a detector on random subsets of the columns, and combines their scores.
 
@@ -41,32 +55,16 @@ class FeatureBagging(Detector):
     estimated_recall_ : the lowest among the copies.
     """
 
-    def __init__(
-        self,
-        estimator: Detector | None = None,
-        *,
-        n_estimators: int = 10,
-        combination: str = "mean",
-        n_neighbors: int = 20,
-        metric: str = "euclidean",
-        search: str = "exact",
-        random_state: int | np.random.RandomState | None = 0,
-        threshold: float | None = None,
-        contamination: float | str = "auto",
-        n_jobs: int | None = -1,
-        progress: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.combination = combination
-        self.n_neighbors = n_neighbors
-        self.metric = metric
-        self.search = search
-        self.random_state = random_state
-        self.threshold = threshold
-        self.contamination = contamination
-        self.n_jobs = n_jobs
-        self.progress = progress
+    estimator: Detector | None = None
+    _: KW_ONLY
+    n_estimators: int = 10
+    combination: Literal["mean", "max"] = "mean"
+    n_neighbors: int = 20
+    metric: str = "euclidean"
+    search: str = "exact"
+    random_state: int | np.random.RandomState | None = 0
+
+    _State = BaggingState
 
     @property
     def estimated_recall_(self) -> float:
@@ -76,24 +74,16 @@ class FeatureBagging(Detector):
         own = self._combine([member.threshold_ for member in self.estimators_])
         return max(robust_fence(scores), float(own))
 
-    def _fit_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
+    def _fit_rows(self, X: np.ndarray, workers: Workers) -> BaggingState:
         return self._fit_members(self._template(workers), X, workers)
 
-    def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> np.ndarray:
+    def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> BaggingState:
         # Each subset needs a search of its own, so only the graph's rows and metric are of use.
         template = self._template(workers)
-        if getattr(template, "metric", None) == "euclidean":
+        if has_metric := hasattr(template, "metric"):
+            check_graph_metric(template.metric, graph)
             template.set_params(metric=graph.metric)
-        if getattr(template, "metric", graph.metric) != graph.metric:
-            raise ValueError(
-                f"metric is {template.get_params()['metric']!r}, "
-                f"but the graph was built with {graph.metric!r}."
-            )
-        if graph.metric == "cosine" and not hasattr(template, "metric"):
-            return super()._fit_graph(graph, workers)
-        return self._fit_members(
-            template, graph.training.points[graph.training.point_of_row], workers
-        )
+        return self._fit_members(template, rows_of(graph, self, has_metric), workers)
 
     def _template(self, workers: Workers) -> Detector:
         estimator = LOF() if self.estimator is None else self.estimator
@@ -110,51 +100,60 @@ class FeatureBagging(Detector):
             threshold=None, contamination="auto", n_jobs=workers.threads, progress=False, **chosen
         )
 
-    def _fit_members(self, template: Detector, X: np.ndarray, workers: Workers) -> np.ndarray:
+    def _fit_members(self, template: Detector, X: np.ndarray, workers: Workers) -> BaggingState:
         count = check_count("n_estimators", self.n_estimators)
         check_choice("combination", self.combination, _COMBINATIONS)
-        self._combination = self.combination
         random, width = check_random_state(self.random_state), X.shape[1]
         metric = getattr(template, "metric", "manhattan")
         least = max(width // 2, 2 if metric == "cosine" else 1)  # one column makes no angle
         sizes = random.randint(least, max(width, least + 1), count)
-        self.estimators_features_ = [np.sort(random.permutation(width)[:size]) for size in sizes]
-        self._training = TrainingSet.of(X, metric, workers._replace(progress=False))
-        self.estimators_ = workers._replace(threads=1).map(
-            lambda columns: clone(template).fit(self._subset(X, columns)),
-            self.estimators_features_,
+        subsets = [np.sort(random.permutation(width)[:size]).astype(np.int64) for size in sizes]
+        training = TrainingSet.of(X, metric, workers._replace(progress=False))
+        members = workers._replace(threads=1).map(
+            lambda columns: Member(columns, clone(template).fit(_subset(X, columns, metric))),
+            subsets,
             "Subsets",
         )
+        return BaggingState(training, self.combination, members)
+
+    def _adopt(self, state: BaggingState) -> np.ndarray:
+        n_rows = len(state.training.point_of_row)
+        for columns, member in state.members:
+            if (len(member.outlier_scores_), member.n_features_in_) != (n_rows, len(columns)):
+                raise ValueError("a member was fitted on other rows or columns.")
+        self._state = state
+        self.estimators_features_, self.estimators_ = map(list, zip(*state.members, strict=True))
         return self._combine([member.outlier_scores_ for member in self.estimators_])
 
     def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
         quiet = workers._replace(progress=False)
 
-        def score(i: int) -> np.ndarray:
-            subset = self._subset(X, self.estimators_features_[i])
-            return self.estimators_[i]._score_rows(subset, quiet)
+        def score(member: Member) -> np.ndarray:
+            subset = _subset(X, member.columns, self._state.training.metric)
+            return member.detector._score_rows(subset, quiet)
 
-        members = range(len(self.estimators_))
-        return self._combine(workers._replace(threads=1).map(score, members, "Subsets"))
+        return self._combine(workers._replace(threads=1).map(score, self._state.members, "Subsets"))
 
     def _explain_rows(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
         """The members' shares, weighted by their scores, and the nearest rows over all columns."""
         total, quiet = np.zeros(X.shape), workers._replace(progress=False)
-        for member, columns in zip(self.estimators_, self.estimators_features_, strict=True):
-            subset = self._subset(X, columns)
+        for columns, member in self._state.members:
+            subset = _subset(X, columns, self._state.training.metric)
             scores = member._score_rows(subset, quiet)
             total[:, columns] += scores[:, None] * member._explain_rows(subset, 0, quiet)[0]
-        return blend_shares(total), *nearest_other_rows(self._training, X, count, workers)
-
-    def _subset(self, X: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        subset = X.take(columns, axis=1)
-        if self._training.metric == "cosine" and not (usable := subset.any(axis=1)).all():
-            raise ValueError(
-                f"Row {usable.argmin()} of X is all zeros in the subset of columns "
-                f"{columns.tolist()}, so it has no cosine distance there. Choose another metric."
-            )
-        return subset
+        return blend_shares(total), *nearest_other_rows(self._state.training, X, count, workers)
 
     def _combine(self, scores: list[Any]) -> Any:
         # Added one by one, so that a row's bits don't depend on the rest of the batch.
-        return sum(scores) / len(scores) if self._combination == "mean" else np.max(scores, axis=0)
+        mean = self._state.combination == "mean"
+        return sum(scores) / len(scores) if mean else np.max(scores, axis=0)
+
+
+def _subset(X: np.ndarray, columns: np.ndarray, metric: str) -> np.ndarray:
+    subset = X.take(columns, axis=1)
+    if metric == "cosine" and not (usable := subset.any(axis=1)).all():
+        raise ValueError(
+            f"Row {usable.argmin()} of X is all zeros in the subset of columns "
+            f"{columns.tolist()}, so it has no cosine distance there. Choose another metric."
+        )
+    return subset

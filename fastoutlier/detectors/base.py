@@ -1,7 +1,8 @@
 """What every detector shares: input checks, thresholds, labels and scikit-learn's interface."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, OutlierMixin
@@ -18,40 +19,56 @@ from fastoutlier.detectors.thresholds import (
 )
 from fastoutlier.explanation import Explanation, column_shares, nearest_other_rows
 from fastoutlier.neighbors.graph import NeighborGraph
-from fastoutlier.neighbors.training import TrainingSet
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class Detector(OutlierMixin, BaseEstimator, ABC):
-    """An outlier estimator. Subclasses score checked rows; this class does the rest."""
+    """An outlier estimator. Subclasses score checked rows; this class does the rest.
 
-    threshold: float | None
-    contamination: float | str
-    n_jobs: int | None
-    progress: bool
-    # What `explain` searches. A detector without one overrides `_explain_rows`.
-    _training: TrainingSet
+    All that a fit learns is `_state`, a `_State`. Its annotations tell `load` what to check.
+    """
+
+    threshold: float | None = None
+    contamination: float | str = "auto"
+    n_jobs: int | None = -1
+    progress: bool = False
+    if TYPE_CHECKING:
+        _state: Any = field(init=False)
+
+    _State: ClassVar[Any]
+    _saved_as: ClassVar[dict[str, str]] = {}  # the file's names for the state's optional fields
+    _usual_threshold: ClassVar[float | None] = None  # where no data is needed to set one
 
     @abstractmethod
-    def _fit_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
-        """Fit on checked rows, of any real dtype and layout, and return their scores."""
+    def _fit_rows(self, X: np.ndarray, workers: Workers) -> Any:
+        """The state for checked rows, of any real dtype and layout."""
+
+    @abstractmethod
+    def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> Any:
+        """The state for a ready graph."""
+
+    @abstractmethod
+    def _adopt(self, state: Any) -> np.ndarray:
+        """Set `_state` and the attributes that follow from it. Returns the training scores."""
 
     @abstractmethod
     def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
         """The scores of checked rows against the fitted model."""
 
-    def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> np.ndarray:
-        """Fit on a ready graph, and return its rows' scores."""
-        raise TypeError(f"{type(self).__name__} needs the rows themselves, not a neighbour graph.")
+    def _fixed_threshold(self) -> float | None:
+        if self.threshold is not None:
+            return float(self.threshold)
+        return self._usual_threshold if isinstance(self.contamination, str) else None
 
     def _default_threshold(self, scores: np.ndarray) -> float:
         return robust_fence(scores)
 
     def _explain_rows(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
         """The fields of `Explanation` as arrays. A detector with no k shares over 20 neighbours."""
-        shares = column_shares(
-            self._training, X, max(getattr(self, "n_neighbors_", 20), 1), workers
+        training, k = self._state.training, max(getattr(self, "n_neighbors_", 20), 1)
+        return column_shares(training, X, k, workers), *nearest_other_rows(
+            training, X, count, workers
         )
-        return shares, *nearest_other_rows(self._training, X, count, workers)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Score every row of X: an array, a frame, or a graph from `knn_graph`. `y` is ignored.
@@ -71,22 +88,24 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         workers = Workers.from_n_jobs(self.n_jobs, self.progress)
         if isinstance(X, NeighborGraph):
             self._set_columns(X.training.points.shape[1], X.feature_names)
-            scores = self._fit_graph(X, workers)
+            state = self._fit_graph(X, workers)
         else:
             rows = check_rows(X, min_rows=2)
             if hasattr(X, "columns"):
                 validate_data(self, X, skip_check_array=True)
             else:
                 self._set_columns(rows.shape[1], None)
-            scores = self._fit_rows(rows, workers)
-        if self.threshold is not None:
-            self.threshold_ = float(self.threshold)
+            state = self._fit_rows(rows, workers)
+        scores = self._adopt(state)
+        if (threshold := self._fixed_threshold()) is not None:
+            self._cut(scores, threshold)
         elif isinstance(self.contamination, str):
-            self.threshold_ = self._default_threshold(scores)
+            self._cut(scores, self._default_threshold(scores))
         else:
-            self.threshold_ = quantile_threshold(scores, self.contamination)
-        self.outlier_scores_ = scores
-        self.offset_ = -self.threshold_
+            self._cut(scores, quantile_threshold(scores, self.contamination))
+
+    def _cut(self, scores: np.ndarray, threshold: float) -> None:
+        self.outlier_scores_, self.threshold_, self.offset_ = scores, threshold, -threshold
         self.labels_ = self._label(scores)
 
     def _set_columns(self, count: int, names: np.ndarray | None) -> None:
@@ -161,3 +180,17 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         if rows.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
             validate_data(self, rows, reset=False, skip_check_array=True)
         return rows
+
+
+def check_graph_metric(metric: str, graph: NeighborGraph) -> None:
+    # The default cannot be told from a choice, so it yields to the graph's metric.
+    if metric not in ("euclidean", graph.metric):
+        raise ValueError(f"metric is {metric!r}, but the graph was built with {graph.metric!r}.")
+
+
+def rows_of(graph: NeighborGraph, detector: Detector, takes_cosine: bool) -> np.ndarray:
+    """A graph's rows, for a detector that has no use for its lists."""
+    if graph.metric == "cosine" and not takes_cosine:  # such a graph has lost the rows' lengths
+        name = type(detector).__name__
+        raise TypeError(f"{name} needs the rows themselves, not a neighbour graph.")
+    return graph.training.points[graph.training.point_of_row]

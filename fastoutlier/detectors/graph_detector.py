@@ -1,166 +1,178 @@
 """Detectors that score a neighbour graph."""
 
-from abc import abstractmethod
-from collections.abc import Callable
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from fastoutlier._kernels.scores.density import Neighborhoods, density_ratios
+from fastoutlier._kernels.scores.view import Neighborhoods, Score, View
 from fastoutlier._kernels.search.distance import TIE
-from fastoutlier._kernels.search.lists import Lists, ranked_distances
+from fastoutlier._kernels.search.lists import NO_LISTS, ranked_distances
 from fastoutlier._parallel import Workers
-from fastoutlier.detectors.base import Detector
-from fastoutlier.neighbors.graph import CHUNK, NeighborGraph, build_graph, warn_if_shrunk
-from fastoutlier.neighbors.metrics import copy_distance
+from fastoutlier._validation import check_choice, check_count
+from fastoutlier.detectors.base import Detector, check_graph_metric
+from fastoutlier.detectors.state import FINITE, TINY, PerPoint, Within
+from fastoutlier.detectors.steps import run_step, score_graph, score_new_rows
+from fastoutlier.neighbors.graph import NeighborGraph, build_graph, warn_if_shrunk
+from fastoutlier.neighbors.metrics import METRICS, copy_distance
+from fastoutlier.neighbors.training import TrainingSet
 
 # After an approximate search, this share of the points is searched exactly, within these limits.
 _TOP_SHARE, _TOP_LEAST, _TOP_MOST = 0.0125, 500, 25_000
 _MOST_ROUNDS = 4
 
 
+def _largest_k(known: Any) -> int:
+    return (known.rows if known.detector._score.counts_rows else known.points) - 1
+
+
+# Only where all rows are equal is there no distance between them.
+_Lengths = Annotated[np.ndarray, Within(lambda s: TINY * (s.points > 1), FINITE / 2, ("points",))]
+
+
+class GraphState(NamedTuple):
+    """The fields with a default are kept only by a detector that names them in `_saved_as`."""
+
+    training: TrainingSet
+    k: Annotated[int, Within(lambda known: min(1, _largest_k(known)), _largest_k)]
+    estimated_recall: Annotated[float, Within(0, 1)]
+    k_distances: _Lengths
+    point_scores: PerPoint
+    values: _Lengths = np.empty(0)
+    reverse_counts: Annotated[np.ndarray, Within(0, lambda s: s.rows, ("rows",), np.int64)] = (
+        np.empty(0)
+    )
+    factors: Annotated[np.ndarray, Within(0, np.inf, ("rows",))] = np.empty(0)
+    summary: Annotated[float, Within()] = 0.0
+    setting: Any = None  # the detector's own parameter, as it was at the fit
+
+
+@dataclass(repr=False, eq=False)
 class GraphDetector(Detector):
-    """Subclasses score the distinct training points, and new rows from their neighbourhoods."""
+    """Subclasses declare their `_score`; this class fits it, and applies it to new rows."""
 
-    def __init__(
-        self,
-        n_neighbors: int = 20,
-        *,
-        metric: str = "euclidean",
-        search: str = "exact",
-        random_state: Any = 0,
-        threshold: float | None = None,
-        contamination: float | str = "auto",
-        n_jobs: int | None = -1,
-        progress: bool = False,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.metric = metric
-        self.search = search
-        self.random_state = random_state
-        self.threshold = threshold
-        self.contamination = contamination
-        self.n_jobs = n_jobs
-        self.progress = progress
+    n_neighbors: int = 20
+    _: KW_ONLY
+    metric: str = "euclidean"
+    search: str = "exact"
+    random_state: Any = 0
 
-    @abstractmethod
-    def _score_graph(self, graph: NeighborGraph, workers: Workers) -> np.ndarray:
-        """The score of each distinct point. Keeps whatever `_score_new` needs."""
+    _State = GraphState
+    _score: ClassVar[Score]
 
-    @abstractmethod
-    def _score_new(
-        self, queries: np.ndarray, subjects: Neighborhoods, workers: Workers
-    ) -> np.ndarray:
-        """The scores of rows that are no copy of a training point."""
+    def _declare(self, setting: Any) -> Score:
+        """The score under this value of the detector's own parameter, which it checks."""
+        return self._score
 
-    def _usable_k(self, graph: NeighborGraph) -> int:
-        warn_if_shrunk(self.n_neighbors, graph.k, "distinct points")
-        return graph.k
+    @property
+    def _setting(self) -> Any:
+        return getattr(self, self._saved_as["setting"]) if "setting" in self._saved_as else None
 
-    def _fit_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
+    def _fit_rows(self, X: np.ndarray, workers: Workers) -> GraphState:
+        self._declare(self._setting)  # fails before a long search
         return self._fit_graph(
             build_graph(X, self.n_neighbors, self.metric, self.search, workers, self.random_state),
             workers,
         )
 
-    def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> np.ndarray:
-        # The default cannot be told from a choice, so it yields to the graph's metric.
-        if self.metric not in ("euclidean", graph.metric):
-            raise ValueError(
-                f"metric is {self.metric!r}, but the graph was built with {graph.metric!r}."
-            )
+    def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> GraphState:
+        check_graph_metric(self.metric, graph)
+        score, training = self._declare(self._setting), graph.training
         graph = graph.with_neighbors(self.n_neighbors)
-        self.n_neighbors_ = self._usable_k(graph)
-        self._training = graph.training
-        self.estimated_recall_ = 1.0
-        self._score_points(graph, workers)
+        k = usable_k(score, graph.n_neighbors, len(training.point_of_row), len(training.points))
+
+        def scored(graph: NeighborGraph) -> tuple[np.ndarray, View]:
+            near = graph.neighborhoods
+            view = _view(score, k, training, near.k_distances, near, training.points)
+            return score_graph(score, view, graph, workers)
+
+        scores, view = scored(graph)
         if graph.estimated_recall is not None:
-            self.estimated_recall_ = graph.estimated_recall
-            self._correct_top_scores(graph, workers)
-        return self._point_scores[graph.training.point_of_row]
+            # NN-descent errs most on the highest scores, so those points are searched exactly.
+            # Their scores mostly fall, which brings others to the top, so this takes a few rounds.
+            count = min(max(int(_TOP_SHARE * len(scores)), _TOP_LEAST), _TOP_MOST, len(scores))
+            exact = np.zeros(len(scores), bool)
+            for _ in range(_MOST_ROUNDS):
+                top = np.argpartition(scores, -count)[-count:]
+                if not len(pending := top[~exact[top]]):
+                    break
+                exact[pending] = True
+                scores, view = scored(graph := graph.with_exact_lists(pending, workers))
+        recall = 1.0 if graph.estimated_recall is None else graph.estimated_recall
+        by_row = {
+            name: getattr(view, name)[training.point_of_row]
+            for name in ("reverse_counts", "factors")
+            if name in self._saved_as
+        }
+        state = GraphState(training, k, recall, view.k_distances, scores, view.values, **by_row)
+        return state._replace(summary=view.summary, setting=self._setting)
 
-    def _score_points(self, graph: NeighborGraph, workers: Workers) -> None:
-        self._k_distances = graph.neighborhoods.k_distances
-        self._reaches = self._k_distances * TIE
-        self._point_scores = self._score_graph(graph, workers)
-
-    def _correct_top_scores(self, graph: NeighborGraph, workers: Workers) -> None:
-        """Search the highest-scoring points exactly: NN-descent errs most on them.
-
-        Their scores mostly fall, which brings others to the top, so this takes a few rounds.
-        """
-        n = len(self._point_scores)
-        count = min(max(int(_TOP_SHARE * n), _TOP_LEAST), _TOP_MOST, n)
-        exact = np.zeros(n, bool)
-        for _ in range(_MOST_ROUNDS):
-            top = np.argpartition(self._point_scores, -count)[-count:]
-            if not len(pending := top[~exact[top]]):
-                return
-            exact[pending] = True
-            graph = graph.with_exact_lists(pending, workers)
-            self._score_points(graph, workers)
+    def _adopt(self, state: GraphState) -> np.ndarray:
+        score, training, lengths = self._declare(state.setting), state.training, state.k_distances
+        if score.value and not len(state.values):  # unsaved values follow from the k-distances
+            near = Neighborhoods(NO_LISTS, lengths, training.weights)
+            view = _view(score, state.k, training, lengths, near, training.points)
+            state = state._replace(values=run_step(score, score.value, view))
+        self._state, self._reaches = state, lengths * TIE
+        self.n_neighbors_, self.estimated_recall_ = state.k, state.estimated_recall
+        if score.counts_reverse:
+            self.reverse_counts_ = state.reverse_counts
+        return state.point_scores[training.point_of_row]
 
     def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
-        return self._training.in_batches(X, self.n_neighbors_, self._score_batch, workers)
+        return self._state.training.in_batches(X, self._state.k, self._score_batch, workers)
 
     def _score_batch(self, queries: np.ndarray, workers: Workers) -> np.ndarray:
-        training = self._training
-        rank = min(max(self.n_neighbors_, 1), len(training.points))
+        state, training = self._state, self._state.training
+        score, rank = self._declare(state.setting), min(max(state.k, 1), len(training.points))
         lists = training.index.nearest(queries, rank, workers)
-        subjects = Neighborhoods(
-            lists, ranked_distances(lists, rank), np.zeros(len(queries), np.int64)
-        )
+        near = Neighborhoods(lists, ranked_distances(lists, rank), np.zeros(len(queries), np.int64))
+
+        def score_new(queries: np.ndarray, near: Neighborhoods) -> np.ndarray:
+            view = _view(score, state.k, training, state.k_distances, near, queries)
+            view = view._replace(values=state.values, summary=state.summary)
+            return score_new_rows(score, view, training, self._reaches, workers)
+
         new = lists.distances[lists.starts] > copy_distance(training.metric)
         if new.all():
-            return self._score_new(queries, subjects, workers)
-        scores = self._point_scores[lists.points[lists.starts]]
+            return score_new(queries, near)
+        scores = state.point_scores[lists.points[lists.starts]]
         if new.any():
-            scores[new] = self._score_new(queries[new], subjects.select(new), workers)
+            scores[new] = score_new(queries[new], near.select(new))
         return scores
 
-    def _reverse_lists(self, queries: np.ndarray, workers: Workers) -> Lists:
-        """R(q) of new rows: the training points that have q within their k-distance."""
-        return self._training.index.within(
-            queries, point_radii=self._reaches, workers=workers, remedy="Score fewer rows at once."
+
+def _view(
+    score: Score,
+    k: int,
+    training: TrainingSet,
+    k_distances: np.ndarray,
+    near: Neighborhoods,
+    queries: np.ndarray,
+) -> View:
+    metric, weights, points = METRICS[training.metric], training.weights, training.points
+    return View(metric, k, score.constant, near, weights, points, k_distances, queries=queries)
+
+
+def usable_k(score: Score, n_neighbors: int, n_rows: int, n_points: int) -> int:
+    """The k that the data allows, with a warning if it is less than was asked."""
+    k = min(n_neighbors, (n_rows if score.counts_rows else n_points) - 1)
+    warn_if_shrunk(n_neighbors, k, "rows" if score.counts_rows else "distinct points")
+    return k
+
+
+def exact_score_of(detector: Any, user: str) -> Score:
+    """The score, for a `user` that searches by itself, once the detector's settings are checked."""
+    if not isinstance(detector, GraphDetector):
+        raise TypeError(
+            f"{user} takes an instance of LOF or another graph detector, such as "
+            f"LOF(n_neighbors=20); got {detector!r}."
         )
-
-    def _per_subject(
-        self,
-        kernel: Callable[..., None],
-        subjects: Neighborhoods,
-        workers: Workers,
-        *arguments: object,
-    ) -> np.ndarray:
-        """Run `kernel(subjects, weights, *arguments, out)` on every core, and return `out`."""
-        out, weights = np.empty(len(subjects.copies)), self._training.weights
-        workers.over_ranges(
-            lambda a, b: kernel(subjects.select(slice(a, b)), weights, *arguments, out[a:b]),
-            len(out),
-            CHUNK,
+    check_count("n_neighbors", detector.n_neighbors)
+    check_choice("metric", detector.metric, METRICS)
+    if detector.search != "exact":
+        raise ValueError(
+            f"{user} searches exactly, and cannot use search={detector.search!r}. "
+            "Pass a detector with search='exact'."
         )
-        return out
-
-    def _density_ratios(
-        self,
-        subjects: Neighborhoods,
-        reverse: Lists,
-        own_lengths: np.ndarray,
-        lengths: np.ndarray,
-        workers: Workers,
-    ) -> np.ndarray:
-        """Mean density of each subject's neighbours, reverse ones included, over its own."""
-        out, weights = np.empty(len(own_lengths)), self._training.weights
-
-        def run(start: int, stop: int) -> None:
-            part = slice(start, stop)
-            density_ratios(
-                subjects.select(part),
-                reverse.select(part),
-                own_lengths[part],
-                weights,
-                lengths,
-                out[part],
-            )
-
-        workers.over_ranges(run, len(out), CHUNK)
-        return out
+    return detector._declare(detector._setting)

@@ -1,16 +1,15 @@
 """Distance to the k nearest rows."""
 
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from fastoutlier._kernels.scores.density import Neighborhoods, row_distances
-from fastoutlier._parallel import Workers
+from fastoutlier._kernels.scores.row_distances import kth_distance, mean_distance
+from fastoutlier._kernels.scores.view import Score
 from fastoutlier._validation import check_choice
 from fastoutlier.detectors.graph_detector import GraphDetector
-from fastoutlier.neighbors.graph import NeighborGraph, warn_if_shrunk
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class KNN(GraphDetector):
     """The distance to the k-th nearest other row, copies counted.
 
@@ -20,45 +19,11 @@ class KNN(GraphDetector):
     method : "kth", or "mean" for the mean distance to the k nearest rows.
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 20,
-        *,
-        method: str = "kth",
-        metric: str = "euclidean",
-        search: str = "exact",
-        random_state: Any = 0,
-        threshold: float | None = None,
-        contamination: float | str = "auto",
-        n_jobs: int | None = -1,
-        progress: bool = False,
-    ) -> None:
-        super().__init__(
-            n_neighbors,
-            metric=metric,
-            search=search,
-            random_state=random_state,
-            threshold=threshold,
-            contamination=contamination,
-            n_jobs=n_jobs,
-            progress=progress,
-        )
-        self.method = method
+    method: str = "kth"
 
-    def _fit(self, X: object) -> None:
-        check_choice("method", self.method, ("kth", "mean"))
-        super()._fit(X)
+    _score = Score(kth_distance, counts_rows=True)
+    _saved_as = {"setting": "method"}
 
-    def _usable_k(self, graph: NeighborGraph) -> int:
-        k = min(graph.n_neighbors, len(graph.training.point_of_row) - 1)
-        warn_if_shrunk(self.n_neighbors, k, "rows")
-        return k
-
-    def _score_graph(self, graph: NeighborGraph, workers: Workers) -> np.ndarray:
-        self._mean = self.method == "mean"
-        return self._score_new(graph.training.points, graph.neighborhoods, workers)
-
-    def _score_new(
-        self, queries: np.ndarray, subjects: Neighborhoods, workers: Workers
-    ) -> np.ndarray:
-        return self._per_subject(row_distances, subjects, workers, self.n_neighbors_, self._mean)
+    def _declare(self, setting: Any) -> Score:
+        check_choice("method", setting, ("kth", "mean"))
+        return self._score if setting == "kth" else self._score._replace(final=mean_distance)

@@ -1,13 +1,9 @@
 """The local outlier factor."""
 
-import numpy as np
-
-from fastoutlier._kernels.scores.density import Neighborhoods, mean_reaches
-from fastoutlier._kernels.search.lists import NO_LISTS
-from fastoutlier._parallel import Workers
+from fastoutlier._kernels.scores.density import lof, mean_reach
+from fastoutlier._kernels.scores.view import Score
 from fastoutlier.detectors.graph_detector import GraphDetector
 from fastoutlier.detectors.thresholds import RATIO_THRESHOLD
-from fastoutlier.neighbors.graph import NeighborGraph
 
 
 class LOF(GraphDetector):
@@ -34,18 +30,6 @@ class LOF(GraphDetector):
     estimated_recall_ : the share of true neighbours that the search found; 1 if it was exact.
     """
 
-    def _default_threshold(self, scores: np.ndarray) -> float:
-        return RATIO_THRESHOLD
-
-    def _score_graph(self, graph: NeighborGraph, workers: Workers) -> np.ndarray:
-        subjects = graph.neighborhoods
-        self._mean_reaches = self._per_subject(mean_reaches, subjects, workers, self._k_distances)
-        return self._density_ratios(
-            subjects, NO_LISTS, self._mean_reaches, self._mean_reaches, workers
-        )
-
-    def _score_new(
-        self, queries: np.ndarray, subjects: Neighborhoods, workers: Workers
-    ) -> np.ndarray:
-        own = self._per_subject(mean_reaches, subjects, workers, self._k_distances)
-        return self._density_ratios(subjects, NO_LISTS, own, self._mean_reaches, workers)
+    _score = Score(lof, value=mean_reach)
+    _saved_as = {"values": "mean_reaches"}
+    _usual_threshold = RATIO_THRESHOLD

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from fastoutlier._kernels.scores.density import Neighborhoods
-from fastoutlier._kernels.scores.reverse import listed_rows
-from fastoutlier._parallel import Workers
+from fastoutlier._kernels.scores.reverse import odin
+from fastoutlier._kernels.scores.view import Score
 from fastoutlier.detectors.graph_detector import GraphDetector
 from fastoutlier.detectors.thresholds import robust_fence
-from fastoutlier.neighbors.graph import NeighborGraph
 
 _RARE = 0.02
 
@@ -21,6 +19,9 @@ class ODIN(GraphDetector):
     reverse_counts_ : how many rows have each training row as a neighbour.
     """
 
+    _score = Score(odin, counts_reverse=True)
+    _saved_as = {"reverse_counts": "reverse_counts"}
+
     def _default_threshold(self, scores: np.ndarray) -> float:
         # Counts near zero are too coarse for the fence alone: it flags many clean rows in few
         # dimensions, and passes the highest score, 1, in many.
@@ -28,12 +29,3 @@ class ODIN(GraphDetector):
         if fence >= 1 and rare == 1:
             return 1.0
         return min(max(fence, rare), 0.5)
-
-    def _score_graph(self, graph: NeighborGraph, workers: Workers) -> np.ndarray:
-        self.reverse_counts_ = graph.reverse_counts
-        return 1 / (1 + graph.point_reverse_counts)
-
-    def _score_new(
-        self, queries: np.ndarray, subjects: Neighborhoods, workers: Workers
-    ) -> np.ndarray:
-        return 1 / (1 + listed_rows(self._reverse_lists(queries, workers), self._training.weights))

@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -14,15 +15,42 @@ from fastoutlier._kernels.search.lists import ranked_distances
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_count
 from fastoutlier.cliques import maximal_cliques
-from fastoutlier.detectors.base import Detector
+from fastoutlier.detectors.base import Detector, check_graph_metric
+from fastoutlier.detectors.state import FINITE, TINY, PerPoint, Within
 from fastoutlier.neighbors.farthest import farthest_distances
 from fastoutlier.neighbors.graph import NeighborGraph, build_graph
 from fastoutlier.neighbors.metrics import METRICS, copy_distance
 from fastoutlier.neighbors.proximity import first_look, least_levels, proximity_graph
+from fastoutlier.neighbors.training import TrainingSet
 
 MAX_CLIQUE_SIZE = 16
 
 
+class PCODState(NamedTuple):
+    training: TrainingSet
+    clique_size: Annotated[int, Within(2, lambda known: min(MAX_CLIQUE_SIZE, known.rows))]
+    relative: bool
+    # A lone point has no spread. An infinite one lets a new row's own decide.
+    spreads: Annotated[
+        np.ndarray, Within(TINY, lambda s: FINITE if s.points > 1 else np.inf, ("points",))
+    ]
+    floors: PerPoint  # the least level at which a point can be in a clique with a new row
+    point_scores: PerPoint
+
+    def members(self, floors: np.ndarray) -> Members:
+        training = self.training
+        return Members(
+            METRICS[training.metric], training.points, training.weights, self.spreads, floors
+        )
+
+    def spreads_of(self, rows: np.ndarray, nearest: np.ndarray, workers: Workers) -> np.ndarray:
+        if not self.relative:
+            return np.ones(len(rows))
+        farthest = farthest_distances(self.training.index, rows, workers)
+        return np.where(farthest > nearest * TIE, farthest - nearest, farthest)
+
+
+@dataclass(repr=False, eq=False)
 class PCOD(Detector):
     """The least split threshold s at which a row lies in a clique of the proximity graph.
 
@@ -44,26 +72,13 @@ class PCOD(Detector):
     min_clique_size_ : the size in use, which is smaller if there are too few rows.
     """
 
-    def __init__(
-        self,
-        min_clique_size: int = 2,
-        *,
-        relative: bool = True,
-        metric: str = "euclidean",
-        search: str = "exact",
-        threshold: float | None = None,
-        contamination: float | str = "auto",
-        n_jobs: int | None = -1,
-        progress: bool = False,
-    ) -> None:
-        self.min_clique_size = min_clique_size
-        self.relative = relative
-        self.metric = metric
-        self.search = search
-        self.threshold = threshold
-        self.contamination = contamination
-        self.n_jobs = n_jobs
-        self.progress = progress
+    min_clique_size: int = 2
+    _: KW_ONLY
+    relative: bool = True
+    metric: str = "euclidean"
+    search: str = "exact"
+
+    _State = PCODState
 
     def proximity_graph(self) -> csr_matrix:
         """The training rows' graph at `threshold_`, as a symmetric boolean sparse matrix.
@@ -71,9 +86,9 @@ class PCOD(Detector):
         Raises a MemoryError, before building it, if it would not fit.
         """
         check_is_fitted(self)
-        members = self._members(np.zeros(len(self._spreads)))
+        members = self._state.members(np.zeros(len(self._state.spreads)))
         workers = Workers.from_n_jobs(self.n_jobs, self.progress)
-        return proximity_graph(self._training, members, self.threshold_, workers)
+        return proximity_graph(self._state.training, members, self.threshold_, workers)
 
     def cliques(self, min_size: int = 1, limit: int | None = None) -> Iterator[np.ndarray]:
         """The maximal cliques of `proximity_graph()`, as `maximal_cliques` yields them."""
@@ -107,74 +122,61 @@ class PCOD(Detector):
         step = min(high / low, higher / high, 1e100)
         return min(high * step**3, HIGHEST_LEVEL) if step > TIE else usual
 
-    def _fit_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
+    def _fit_rows(self, X: np.ndarray, workers: Workers) -> PCODState:
         n_neighbors = first_look(int(self.min_clique_size))
         return self._fit_graph(build_graph(X, n_neighbors, self.metric, "exact", workers), workers)
 
-    def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> np.ndarray:
-        if self.metric not in ("euclidean", graph.metric):
-            raise ValueError(
-                f"metric is {self.metric!r}, but the graph was built with {graph.metric!r}."
-            )
-        self._training = training = graph.training
-        self._relative = bool(self.relative)
+    def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> PCODState:
+        check_graph_metric(self.metric, graph)
+        training, relative = graph.training, bool(self.relative)
         points, weights, n_rows = training.points, training.weights, len(training.point_of_row)
-        self.min_clique_size_ = size = min(int(self.min_clique_size), n_rows)
+        size = min(int(self.min_clique_size), n_rows)
         if size < self.min_clique_size:
             warnings.warn(
                 f"min_clique_size={self.min_clique_size} is more than the rows in X; using {size}.",
                 stacklevel=2,
             )
+        zeros, lone = np.zeros(len(points)), np.array([np.inf if relative else 1.0])
+        state = PCODState(training, size, relative, lone, zeros, zeros)
         if len(points) == 1:
-            # A lone point has no spread, so a new row's own must decide.
-            self._spreads = np.array([np.inf if self._relative else 1.0])
-            self._floors, self._point_scores = np.zeros(1), np.zeros(1)
-            return np.zeros(n_rows)
+            return state
 
         if graph.estimated_recall is not None:
             graph = graph.with_exact_lists(np.arange(len(points)), workers)
         others = graph.neighborhoods.lists
         nearest = np.where(weights > 1, 0.0, ranked_distances(others, 1))
-        self._spreads = self._spreads_of(points, nearest, workers)
+        spreads = state.spreads_of(points, nearest, workers)
         # In a clique of three or more with a new row, a point is joined to another training row.
-        self._floors = nearest / self._spreads if size > 2 else np.zeros(len(points))
+        state = state._replace(spreads=spreads, floors=nearest / spreads if size > 2 else zeros)
         levels = np.where(weights < size, np.inf, 0.0)
-        subjects = Subjects(points, self._spreads, np.arange(len(points)), size - weights, levels)
-        members = self._members(self._floors.copy())
+        subjects = Subjects(points, spreads, np.arange(len(points)), size - weights, levels)
+        members = state.members(state.floors.copy())
         with_self = others._replace(starts=others.starts - 1)
-        self._point_scores = least_levels(training, members, subjects, with_self, workers)
-        return self._point_scores[training.point_of_row]
+        scores = least_levels(training, members, subjects, with_self, workers)
+        return state._replace(point_scores=scores)
+
+    def _adopt(self, state: PCODState) -> np.ndarray:
+        self._state, self.min_clique_size_ = state, state.clique_size
+        return state.point_scores[state.training.point_of_row]
 
     def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
         rank = first_look(self.min_clique_size_)
-        return self._training.in_batches(X, rank, self._score_batch, workers)
+        return self._state.training.in_batches(X, rank, self._score_batch, workers)
 
     def _score_batch(self, queries: np.ndarray, workers: Workers) -> np.ndarray:
-        training, size = self._training, self.min_clique_size_
+        state, training, size = self._state, self._state.training, self.min_clique_size_
         rank = min(first_look(size) + 1, len(training.points))
         neighbors = training.index.nearest(queries, rank, workers)
         nearest = ranked_distances(neighbors, 1)
-        scores = self._point_scores[neighbors.points[neighbors.starts]]
+        scores = state.point_scores[neighbors.points[neighbors.starts]]
         new = np.flatnonzero(nearest > copy_distance(training.metric))
         if n := len(new):
             new = new[np.argsort(neighbors.points[neighbors.starts[new]])]  # close rows together
             rows = queries[new]
-            spreads = self._spreads_of(rows, nearest[new], workers)
+            spreads = state.spreads_of(rows, nearest[new], workers)
             subjects = Subjects(
                 rows, spreads, np.full(n, -1), np.full(n, size - 1), np.full(n, np.inf)
             )
-            members = self._members(self._floors)
+            members = state.members(state.floors)
             scores[new] = least_levels(training, members, subjects, neighbors.select(new), workers)
         return scores
-
-    def _spreads_of(self, rows: np.ndarray, nearest: np.ndarray, workers: Workers) -> np.ndarray:
-        if not self._relative:
-            return np.ones(len(rows))
-        farthest = farthest_distances(self._training.index, rows, workers)
-        return np.where(farthest > nearest * TIE, farthest - nearest, farthest)
-
-    def _members(self, floors: np.ndarray) -> Members:
-        training = self._training
-        return Members(
-            METRICS[training.metric], training.points, training.weights, self._spreads, floors
-        )

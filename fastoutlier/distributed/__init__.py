@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 try:
@@ -17,8 +18,8 @@ except ImportError as error:
     ) from error
 
 from fastoutlier._validation import check_count
-from fastoutlier.detectors.formula import formula_of
-from fastoutlier.distributed.plan import Plan, Traffic
+from fastoutlier.detectors.graph_detector import exact_score_of
+from fastoutlier.distributed.scheduling import Submission, Traffic
 
 __all__ = ["Traffic", "outlier_scores", "score_samples"]
 
@@ -45,13 +46,13 @@ def outlier_scores(
 
     Parameters
     ----------
-    detector : an LOF, INFLO, FINFLO or KNN. Only its settings are read.
+    detector : a graph detector, such as LOF. Only its settings are read.
     X : Dask array of shape (rows, columns), chunked in any way.
     client : the cluster's client; by default the current one.
     partition_rows : about how many rows a task holds; by default, set by X and the cluster.
     return_traffic : whether to return `(scores, Traffic)`.
     """
-    formula = formula_of(detector, "fastoutlier.distributed.outlier_scores")
+    score = exact_score_of(detector, "fastoutlier.distributed.outlier_scores")
     _check_array(X)
     client = client or _current_client()
     if np.isnan(X.shape).any():
@@ -63,7 +64,7 @@ def outlier_scores(
     n_blocks = _count_blocks(X, k, partition_rows, client)
     edges = np.arange(n_blocks + 1) * len(X) // n_blocks
     blocks = X.rechunk((tuple(np.diff(edges).tolist()), -1), method="tasks")
-    futures, traffic = Plan(client, formula, detector.metric, k, blocks).scores()
+    futures, traffic = Submission(client, clone(detector), score, blocks).scores()
     name = f"outlier-scores-{futures[0].key}"
     graph = {(name, i): future for i, future in enumerate(futures)}
     scores = da.Array(graph, name, blocks.chunks[:1], np.float64)

@@ -1,6 +1,6 @@
-"""Tasks that find and score one partition's share of the graph.
+"""Tasks that find one partition's share of the graph.
 
-A partition numbers its own points from 0. Its *guests*, the points of other partitions that
+A partition numbers its own points from 0. Its *remote* points, those of other partitions that
 its own have as neighbours, follow them, in the order of the answers that brought them.
 """
 
@@ -8,12 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastoutlier._kernels.scores.density import Neighborhoods, finflo_lengths, mean_reaches
-from fastoutlier._kernels.scores.formula import FINFLO, INFLO, Scoring, point_scores
-from fastoutlier._kernels.scores.reverse import add_reverse_counts, listed_rows, one_way_entries
+from fastoutlier._kernels.scores.view import Neighborhoods
 from fastoutlier._kernels.search.cells import Cells, merge_lists, reached_cells
 from fastoutlier._kernels.search.distance import TIE
-from fastoutlier._kernels.search.lists import NO_LISTS, Lists, group_by, ranked_distances
+from fastoutlier._kernels.search.lists import Lists, group_by, ranked_distances
 from fastoutlier.distributed.shuffle import Partition
 from fastoutlier.neighbors.metrics import METRICS
 
@@ -35,8 +33,8 @@ class Edges(NamedTuple):
 
 
 class Answer(NamedTuple):
-    edges: Edges  # from the askers, to positions in `guests`
-    guests: np.ndarray  # as their own partition numbers them
+    edges: Edges  # from the askers, to positions in `remote`
+    remote: np.ndarray  # as their own partition numbers them
     weights: np.ndarray
 
 
@@ -44,17 +42,8 @@ class Share(NamedTuple):
     """The neighbourhoods of a partition's points, given the answers so far."""
 
     subjects: Neighborhoods
-    weights: np.ndarray  # of own points, then guests
-    guests: list[np.ndarray]  # of each answer
-
-
-class Admirers(NamedTuple):
-    """Reverse neighbours from another partition: one entry for each edge."""
-
-    targets: np.ndarray
-    distances: np.ndarray
-    weights: np.ndarray
-    k_distances: np.ndarray
+    weights: np.ndarray  # of own points, then remote ones
+    remote: list[np.ndarray]  # of each answer
 
 
 class Route(NamedTuple):
@@ -70,7 +59,7 @@ def search_locally(partition: Partition, cells: Cells, home: int, k: int) -> lis
     """The route, the share within the partition, and the askers for each cell."""
     index, weights = partition.index, partition.weights
     rank = min(k + 1, len(weights))
-    lists = index.nearest(index.points, rank)
+    lists = index.nearest_to_own(rank)
     k_distances = ranked_distances(lists, rank)
     arguments = METRICS[index.metric], cells, home, index.points, k_distances * TIE
     reached = np.empty((2, len(weights)), np.int32)
@@ -117,15 +106,15 @@ def answer(partition: Partition, question: Question, k: int) -> Answer:
     asker = np.repeat(np.arange(len(lists.starts)), lists.stops - lists.starts)
     near = lists.distances <= question.radii[asker]
     targets = lists.points[near]
-    is_guest = np.zeros(len(partition.weights), bool)
-    is_guest[targets] = True
-    guests, positions = np.flatnonzero(is_guest), np.empty(len(is_guest), np.int32)
-    positions[guests] = np.arange(len(guests))
+    is_remote = np.zeros(len(partition.weights), bool)
+    is_remote[targets] = True
+    remote, positions = np.flatnonzero(is_remote), np.empty(len(is_remote), np.int32)
+    positions[remote] = np.arange(len(remote))
     edges = Edges(question.askers[asker[near]], positions[targets], lists.distances[near])
-    return Answer(edges, guests, partition.weights[guests])
+    return Answer(edges, remote, partition.weights[remote])
 
 
-def _lists_of(n: int, *parts: Edges) -> Lists:
+def lists_of(n: int, *parts: Edges) -> Lists:
     """For each of `n` sources, its targets, unsorted."""
     sources, targets, distances = map(np.concatenate, zip(*parts, strict=True))
     order, starts = group_by(sources.astype(np.int32), n)
@@ -137,104 +126,29 @@ def merge_answers(share: Share, k: int, *answers: Answer) -> Share:
     n, first, parts = len(copies), len(share.weights), []
     for reply in answers:
         parts.append(reply.edges._replace(targets=reply.edges.targets + first))
-        first += len(reply.guests)
-    more = _lists_of(n, *parts)
+        first += len(reply.remote)
+    more = lists_of(n, *parts)
     room = (own.stops - own.starts).sum() + len(more.points)
     starts, stops = np.empty((2, n), np.int64)
     points, distances = np.empty(room, np.int32), np.empty(room)
     merge_lists(own, more, k, Lists(starts, stops, points, distances))
     lists = Lists(starts, stops, points[: stops[-1]], distances[: stops[-1]])
 
-    kept = _renumber_guests(lists.points, n, first)
+    kept = _renumber_remote(lists.points, n, first)
     weights = np.concatenate([share.weights, *(reply.weights for reply in answers)])
-    guests = [*share.guests, *(reply.guests for reply in answers)]
-    stay = np.split(kept[n:], np.cumsum([*map(len, guests[:-1])], dtype=np.int64))
+    remote = [*share.remote, *(reply.remote for reply in answers)]
+    stay = np.split(kept[n:], np.cumsum([*map(len, remote[:-1])], dtype=np.int64))
     return Share(
         Neighborhoods(lists, ranked_distances(lists, k), copies),
         weights[kept],
-        [group[which] for group, which in zip(guests, stay, strict=True)],
+        [group[which] for group, which in zip(remote, stay, strict=True)],
     )
 
 
-def _renumber_guests(listed: np.ndarray, n_own: int, n_known: int) -> np.ndarray:
-    """Skip the guests that are no longer `listed`, in place. Returns which points are kept."""
+def _renumber_remote(listed: np.ndarray, n_own: int, n_known: int) -> np.ndarray:
+    """Skip the remote points that are no longer `listed`, in place. Returns which are kept."""
     entries = np.flatnonzero(listed >= n_own)
     kept = np.arange(n_known) < n_own
     kept[listed[entries]] = True
     listed[entries] = (np.cumsum(kept) - 1)[listed[entries]]
     return kept
-
-
-def join_values(*values: np.ndarray) -> np.ndarray:
-    return np.concatenate(values)
-
-
-def reaches_of(share: Share, k_distances: np.ndarray) -> np.ndarray:
-    """LOF's mean reach of each own point. `k_distances` covers the guests too."""
-    reaches = np.empty(len(share.subjects.copies))
-    mean_reaches(share.subjects, share.weights, k_distances, reaches)
-    return reaches
-
-
-def count_pairs(share: Share) -> float:
-    """The sum of the size of N(p) over own rows. Over all rows, that is the sum for R(p)."""
-    copies = share.subjects.copies
-    sizes = listed_rows(share.subjects.lists, share.weights) + copies
-    return float((sizes * (copies + 1.0)).sum())
-
-
-def admirers_of_guests(share: Share) -> list[Admirers]:
-    """For each answer, the edges that lead to its guests, as their own partition needs them."""
-    lists, n = share.subjects.lists, len(share.subjects.copies)
-    if not share.guests:
-        return []
-    entries = np.flatnonzero(lists.points >= n)
-    sources = np.searchsorted(lists.stops, entries, side="right")
-    positions = lists.points[entries] - n
-    answer_of = np.repeat(np.arange(len(share.guests), dtype=np.int32), [*map(len, share.guests)])
-    order, starts = group_by(answer_of[positions], len(share.guests))
-    admirers = Admirers(
-        np.concatenate(share.guests)[positions],
-        lists.distances[entries],
-        share.weights[sources],
-        share.subjects.k_distances[sources],
-    )
-    return [
-        Admirers(*(column[part] for column in admirers)) for part in np.split(order, starts[1:-1])
-    ]
-
-
-def score_without_reverse(formula: int, share: Share, k: int, lengths: np.ndarray) -> np.ndarray:
-    """LOF's or KNN's scores of own points."""
-    scoring = Scoring(share.subjects, NO_LISTS, share.weights, lengths)
-    return point_scores(formula, scoring, k, np.zeros(len(share.subjects.copies), bool))
-
-
-def score_with_reverse(
-    formula: int, share: Share, k_distances: np.ndarray, mean_reverse: float, *admirers: Admirers
-) -> np.ndarray:
-    """INFLO's or FINFLO's scores of own points. Each admirer is numbered after the guests."""
-    lists, _, copies = share.subjects
-    n, n_known = len(copies), len(share.weights)
-    wanted = np.arange(n_known) < n
-    if formula == FINFLO:
-        counts = np.zeros(n_known, np.int64)
-        add_reverse_counts(lists, share.weights[:n], counts)
-        for group in admirers:
-            np.add.at(counts, group.targets, group.weights)
-        wanted[:n] = counts[:n] + copies < mean_reverse
-    parts = [Edges(*one_way_entries(lists, np.where(wanted, k_distances, np.inf), 0))]
-    for group in admirers:
-        parts.append(Edges(group.targets, n_known + np.arange(len(group.targets)), group.distances))
-        n_known += len(group.targets)
-    weights = np.concatenate([share.weights, *(group.weights for group in admirers)])
-    k_distances = np.concatenate([k_distances, *(group.k_distances for group in admirers)])
-    subjects = share.subjects._replace(k_distances=k_distances)
-    lengths = k_distances if formula == INFLO else finflo_lengths(k_distances)
-    return point_scores(
-        formula, Scoring(subjects, _lists_of(n, *parts), weights, lengths), 0, wanted[:n]
-    )
-
-
-def mean_of(n_rows: int, *totals: float) -> float:
-    return sum(totals) / n_rows

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from sklearn.utils import check_random_state
 
-from fastoutlier._kernels.scores.density import Neighborhoods
 from fastoutlier._kernels.scores.reverse import (
     add_reverse_counts,
     count_entries,
@@ -16,6 +15,7 @@ from fastoutlier._kernels.scores.reverse import (
     one_way_entries,
     push_entries,
 )
+from fastoutlier._kernels.scores.view import Neighborhoods
 from fastoutlier._kernels.search.lists import Lists, ranked_distances, shortened_stops
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
@@ -164,11 +164,10 @@ class NeighborGraph:
             add_reverse_counts(lists.select(chunk), weights[chunk], counts)
         return counts
 
-    def reverse_lists(self, workers: Workers, wanted: np.ndarray | None = None) -> Lists:
-        """The points of R(p) outside N(p), for each distinct point, or only where `wanted`."""
-        lists, radii = self.neighborhoods.lists, self.neighborhoods.k_distances
-        if wanted is not None:
-            radii = np.where(wanted, radii, np.inf)
+    def reverse_lists(self, workers: Workers, wanted: np.ndarray) -> Lists:
+        """The points of R(p) outside N(p), for each distinct point that is `wanted`."""
+        lists = self.neighborhoods.lists
+        radii = np.where(wanted, self.neighborhoods.k_distances, np.inf)
         pieces = workers.over_ranges(
             lambda a, b: one_way_entries(lists.select(slice(a, b)), radii, a),
             len(radii),

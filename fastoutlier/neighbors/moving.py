@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from fastoutlier._kernels.scores.density import Neighborhoods
+from fastoutlier._kernels.scores.view import Neighborhoods, Score, table_shape
 from fastoutlier._kernels.search.lists import Lists
 from fastoutlier._kernels.search.tile import aligned_zeros
-from fastoutlier._kernels.window.advance import Window, advance
-from fastoutlier._kernels.window.graph import ENTRIES_USED, Found, Graph
-from fastoutlier._kernels.window.sweep import LANES
+from fastoutlier._kernels.window.advance import Window, advancing
+from fastoutlier._kernels.window.graph import ENTRIES_USED, Graph, Hits
+from fastoutlier._kernels.window.sweep import SWEEP_WIDTH
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier.neighbors.metrics import METRICS, copy_distance
@@ -20,7 +20,7 @@ _TASK_WORK = 10**8
 class MovingGraph:
     """The graph of the last `size` rows, with lists that get more room when ties call for it."""
 
-    def __init__(self, formula: int, metric: str, k: int, size: int, columns: int) -> None:
+    def __init__(self, score: Score, metric: str, k: int, size: int, columns: int) -> None:
         k = min(k, size - 1)
         depth = min(k + k // 2 + 8, size)
         self._usual_room = room = depth + depth // 2
@@ -34,8 +34,8 @@ class MovingGraph:
             return np.zeros(size, dtype)
 
         lists, room_stops = _empty_lists(np.full(size, room), 0)
-        blocks = aligned_zeros((-(-size // LANES), columns, LANES), np.float64)
-        blocks[:, 0], lanes = np.inf, len(blocks) * LANES
+        blocks = aligned_zeros((-(-size // SWEEP_WIDTH), columns, SWEEP_WIDTH), np.float64)
+        blocks[:, 0], lanes = np.inf, len(blocks) * SWEEP_WIDTH
         graph = Graph(
             METRICS[metric],
             k,
@@ -52,22 +52,27 @@ class MovingGraph:
             pairs=integers(),
             free=integers(),
             stale=integers(),
-            minima=np.empty(LANES * (1 + 3 * depth // LANES)),
+            minima=np.empty(SWEEP_WIDTH * (1 + 3 * depth // SWEEP_WIDTH)),
         )
         graph.counts[ENTRIES_USED] = room_stops[-1]
         self._window = Window(
-            formula,
+            score.constant,
+            bool(score.counts_reverse or score.wants_reverse),
             copy_distance(metric),
             counts=np.zeros(4, np.int64),
             slot_of_row=integers(),
             graph=graph,
             swept=np.empty((2, columns)),
             rough=aligned_zeros((2, lanes), np.float64),
-            watchers=Found(integers(np.int32), np.empty(size)),
-            nearest=Found(integers(np.int32), np.empty(size)),
+            watchers=Hits(integers(np.int32), np.empty(size)),
+            nearest=Hits(integers(np.int32), np.empty(size)),
             reverse=Lists(integers(), integers(), integers(np.int32), np.empty(size)),
-            lengths=np.empty(size),
+            values=np.empty(size),
+            factors=np.empty(size),
+            reverse_counts=integers(),
+            table=np.empty(table_shape(k, columns * score.geometric)),
         )
+        self._advance = advancing(score.value, score.factor, score.final)
 
     def push(self, X: np.ndarray, progress: bool = False) -> np.ndarray:
         """Take in rows from `to_metric_space`, and return their scores."""
@@ -75,7 +80,7 @@ class MovingGraph:
 
         def run(start: int, stop: int) -> None:
             while start < stop:
-                done, lacking = advance(self._window, X[start:stop], scores[start:stop])
+                done, lacking = self._advance(self._window, X[start:stop], scores[start:stop])
                 start += done
                 if lacking:
                     self._repack(lacking)

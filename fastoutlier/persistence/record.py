@@ -1,12 +1,12 @@
 """Checked access to what a model file holds. A checksum stops accidents; this stops the rest."""
 
-import sys
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-FINITE = sys.float_info.max
+from fastoutlier.detectors.state import FINITE
+
 LARGEST_COUNT = 2**62
 
 Tree = dict[str, Any]
@@ -33,6 +33,9 @@ class Record:
 
     def flag(self, name: str) -> bool:
         return self._field(name, bool)
+
+    def scalar(self, name: str) -> Any:
+        return self._field(name, bool, int, float, str, type(None))
 
     def integer(self, name: str, low: int = 0, high: int = LARGEST_COUNT) -> int:
         self.require(low <= (value := self._field(name, int)) <= high, "is out of range", name)
@@ -88,4 +91,4 @@ class Record:
         for name in self._fields:
             self.require(name in allowed, "is a parameter that this release doesn't know", name)
         names = [name for name in self._fields if name != apart_from]
-        return {name: self._field(name, bool, int, float, str, type(None)) for name in names}
+        return {name: self.scalar(name) for name in names}

@@ -12,9 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from fastoutlier import FINFLO, INFLO, KNN, LOF, knn_graph
+from fastoutlier import COF, FINFLO, INFLO, KNN, LOF, LoOP, knn_graph
 
-each_detector = pytest.mark.parametrize("detector", [LOF, INFLO, FINFLO, KNN])
+each_detector = pytest.mark.parametrize("detector", [LOF, INFLO, FINFLO, KNN, COF, LoOP])
 
 
 @pytest.fixture

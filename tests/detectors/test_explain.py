@@ -7,12 +7,14 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
-from fastoutlier import ABOD, FINFLO, INFLO, KNN, LOF, ODIN, PCOD, AutoDetector, FeatureBagging
+import fastoutlier
+from fastoutlier import KNN, LOF, AutoDetector
+from fastoutlier._names import DETECTORS
 from tests import naive, naive_auto
 
 pytestmark = pytest.mark.filterwarnings("ignore:n_neighbors=.* needs more")
 every_detector = pytest.mark.parametrize(
-    "make", [LOF, INFLO, FINFLO, KNN, ODIN, ABOD, PCOD, FeatureBagging, AutoDetector]
+    "make", [getattr(fastoutlier, name) for name in DETECTORS.values()]
 )
 
 

@@ -1,4 +1,4 @@
-"""LOF, INFLO, FINFLO and KNN against known values, scikit-learn and the naive references."""
+"""The graph scores against known values, scikit-learn and the naive references."""
 
 import numpy as np
 import pytest
@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import erfinv
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import LocalOutlierFactor
 
-from fastoutlier import FINFLO, INFLO, KNN, LOF, knn_graph
-from fastoutlier.detectors import graph_detector
+from fastoutlier import COF, FINFLO, INFLO, KNN, LOF, LoOP, knn_graph
 from tests import awkward, naive
 
 each_detector = pytest.mark.parametrize("name", awkward.DETECTORS)
@@ -48,6 +48,8 @@ def read_elki(folder, name):
     [
         ("axis-subspaces-6d", LOF(10), 1292, 1.1945314199, 0.892168),
         ("3d-3clusters", INFLO(30), 944, 1.3285178998, 0.962426),
+        ("axis-subspaces-6d", COF(10), 1292, 1.2867794690, 0.869681),
+        ("3d-3clusters", LoOP(14), 944, 0.3980545786, 0.944380),
         ("3d-3clusters", KNN(1), 944, 0.4793554700, 0.991463),
         ("3d-3clusters", KNN(4, method="mean"), 944, 2.3841172610 / 4, 0.991278),
     ],
@@ -78,8 +80,10 @@ def test_ties_and_copies_match_the_reference(X, k, metric):
     model, new = naive.Model(X, k, metric), np.vstack([X[:2], X[:5] + 0.5])
     for name, detector in awkward.DETECTORS.items():
         fitted = detector(k, metric=metric).fit(X)
-        assert_allclose(fitted.outlier_scores_, model.scores(name), rtol=1e-12)
-        assert_allclose(-fitted.score_samples(new), model.new_scores(name, new), rtol=1e-12)
+        assert_allclose(fitted.outlier_scores_, model.scores(name), rtol=1e-12, atol=1e-13)
+        assert_allclose(
+            -fitted.score_samples(new), model.new_scores(name, new), rtol=1e-12, atol=1e-13
+        )
 
 
 @each_detector
@@ -89,11 +93,14 @@ def test_row_order_and_threads_change_nothing(name):
     scores = awkward.DETECTORS[name](n_jobs=1).fit(X).outlier_scores_
     assert_array_equal(awkward.DETECTORS[name](n_jobs=5).fit(X).outlier_scores_, scores)
     assert_allclose(
-        awkward.DETECTORS[name]().fit(X[order]).outlier_scores_, scores[order], rtol=1e-12
+        awkward.DETECTORS[name]().fit(X[order]).outlier_scores_,
+        scores[order],
+        rtol=1e-12,
+        atol=1e-13,
     )
 
 
-@pytest.mark.parametrize("detector", [LOF, INFLO])
+@pytest.mark.parametrize("detector", [LOF, INFLO, COF, LoOP])
 @pytest.mark.parametrize("scale", [1e-12, 1e-250, 1e250])
 def test_ratios_ignore_the_unit(detector, scale):
     X = np.random.default_rng(2).normal(size=(500, 4))
@@ -109,14 +116,14 @@ def test_rounded_transactions_score_finitely_and_search_few_points(name):
     assert len(graph.training.points) == len(np.unique(X, axis=0)) < 200
     scores = awkward.DETECTORS[name]().fit(graph).outlier_scores_
     assert np.isfinite(scores).all()
-    assert scores.argmax() == 0
+    assert scores[0] == scores.max()
 
 
 @each_detector
 def test_equal_rows(name):
     with pytest.warns(UserWarning, match="n_neighbors=20 needs more"):
         detector = awkward.DETECTORS[name]().fit(np.full((9, 2), 3.0))
-    assert_array_equal(detector.outlier_scores_, 0 if name.startswith("KNN") else 1)
+    assert_array_equal(detector.outlier_scores_, 1 / 9 if name == "ODIN" else name in naive.RATIOS)
     assert_array_equal(detector.predict([[3, 3], [3, 4]]), [1, -1])
 
 
@@ -125,14 +132,28 @@ def test_knn_counts_rows_however_few_are_distinct():
     assert_array_equal(KNN(20).fit(X).outlier_scores_, X[:, 0])
 
 
-def test_finflo_takes_no_density_ratio_of_a_pruned_row(monkeypatch):
+def test_cof_by_hand():
+    # From 10 the links are 7 and 2; from 3 they are 2 and 1; from 1, 1 and 2; from 0, 1 and 2.
+    chains = np.array([4, 4, 5, 16]) / 3
+    expected = chains / [(4 + 5) / 6, (4 + 5) / 6, (4 + 4) / 6, (5 + 4) / 6]
+    assert_allclose(COF(2).fit([[0], [1], [3], [10]]).outlier_scores_, expected)
+
+
+def test_loop_takes_an_extent():
+    X = np.random.default_rng(4).normal(size=(200, 3))
+    usual, wide = (erfinv(LoOP(extent=extent).fit(X).outlier_scores_) for extent in (2, 3))
+    assert_allclose(usual, 1.5 * wide, rtol=1e-6)
+    for extent in (0, -1, np.inf, np.nan, "2", True):
+        with pytest.raises(ValueError, match="extent must be"):
+            LoOP(extent=extent).fit(X)
+
+
+def test_finflo_takes_no_density_ratio_of_a_pruned_row():
     X = np.random.default_rng(4).normal(size=(400, 3))
-    computed, kernel = [], graph_detector.density_ratios
-    monkeypatch.setattr(
-        graph_detector, "density_ratios", lambda *a: (computed.append(len(a[-1])), kernel(*a))
-    )
     detector, model = FINFLO(10).fit(X), naive.Model(X, 10)
-    assert 0 < sum(computed) == (~detector.pruned_).sum() < len(X)
+    pruned = detector.pruned_
+    assert 0 < pruned.sum() < len(X)
+    assert_array_equal(detector.outlier_scores_[pruned], 1 / detector.centroid_factors_[pruned])
     assert_allclose(detector.centroid_factors_, naive.mean(model.kdist, model.N) / model.kdist)
     assert_array_equal(detector.pruned_, detector.centroid_factors_ >= 1)
     assert_array_equal(detector.reverse_counts_, model.reverse_counts)

@@ -95,4 +95,4 @@ def test_far_rows_that_tie_with_everything_are_scored_in_smaller_batches(monkeyp
     monkeypatch.setattr(_memory, "available_bytes", lambda: 500_000)
     assert_array_equal(detector.score_samples(far), expected)
     with pytest.raises(MemoryError, match="tie for the k-th place"):
-        detector._training.index.nearest(far, 20)
+        detector._state.training.index.nearest(far, 20)

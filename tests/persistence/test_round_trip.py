@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 import fastoutlier
 from fastoutlier import KNN, KNNFS, LOF, FlowDetector, SlidingWindow, load, save
 from fastoutlier.detectors.base import Detector
-from fastoutlier.persistence.detectors import FORMATS
+from fastoutlier.persistence.detectors import KINDS
 from tests.persistence.samples import COUNTS, FIXTURES, NEW, OLD, SAMPLES, TIMES, next_scores
 
 
@@ -45,10 +45,10 @@ def test_version_1_files_still_load(name):
 def test_every_detector_has_a_format():
     public = {name: getattr(fastoutlier, name) for name in fastoutlier.__all__}
     detectors = {n for n, x in public.items() if isinstance(x, type) and issubclass(x, Detector)}
-    assert detectors == set(FORMATS)
+    assert detectors == set(KINDS)
 
 
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("kind", KINDS)
 @settings(max_examples=12)
 @given(
     X=arrays(int, st.tuples(st.integers(2, 30), st.just(2)), elements=st.integers(1, 4)),

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from fastoutlier._kernels.jit import helper, kernel
-from fastoutlier._kernels.scores.density import Neighborhoods
-from fastoutlier._kernels.search.distance import EUCLIDEAN, distance
+from fastoutlier._kernels.jit import helper
+from fastoutlier._kernels.scores.view import View
+from fastoutlier._kernels.search.distance import EUCLIDEAN, TIE, distance
 
 # In units set by a row's two nearest points. Below it, a variance is rounding error or zero.
 _LEAST_VARIANCE = 1e-18
@@ -50,39 +50,66 @@ def _pair_variance(
     return squares / total if total > 0 else 0.0
 
 
-@kernel
-def angle_lengths(
-    subjects: Neighborhoods,
-    queries: np.ndarray,
-    points: np.ndarray,
-    weights: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Each subject's variance to the power -1/4, times the share of N(p) that isn't its copies."""
-    lists, widest = subjects.lists, 1
-    for p in range(len(out)):
-        widest = max(widest, lists.stops[p] - lists.starts[p])
-    directions = np.empty((points.shape[1], widest))
-    nearness, rows, cosines = np.empty(widest), np.empty(widest), np.empty(widest)
-    for p in range(len(out)):
-        size = lists.stops[p] - lists.starts[p]
-        nearest = second = np.inf
-        others = 0.0
-        for i in range(size):
-            o = lists.points[lists.starts[p] + i]
-            length = distance(EUCLIDEAN, queries, p, points, o)
-            for column in range(points.shape[1]):
-                directions[column, i] = (points[o, column] - queries[p, column]) / length
-            nearness[i], rows[i] = length, weights[o]
-            others += weights[o]
-            for _ in range(min(weights[o], 2)):
-                nearest, second = min(nearest, length), min(second, max(nearest, length))
-        if size == 0:
-            out[p] = 0.0
-            continue
-        # In this unit no pair's w passes 1, whatever the data's own unit.
-        unit = math.sqrt(nearest) * math.sqrt(second) if others > 1 else nearest
-        for i in range(size):
-            nearness[i] = unit / nearness[i]
-        variance = max(_pair_variance(directions, nearness, rows, size, cosines), _LEAST_VARIANCE)
-        out[p] = unit / math.sqrt(math.sqrt(variance)) * (others / (others + subjects.copies[p]))
+@helper
+def _is_after(points: np.ndarray, a: int, b: int) -> bool:
+    """Orders distinct points by their last column, then by the one before, and so on."""
+    column = points.shape[1] - 1
+    while column and points[a, column] == points[b, column]:
+        column -= 1
+    return points[a, column] > points[b, column]
+
+
+@helper
+def _choose_points(view: View, p: int) -> int:
+    """Put p's list in `view.line`, and return its size.
+
+    Work grows with its square, so a crowd of ties is thinned: evenly, in order of value.
+    """
+    lists, line, most = view.near.lists, view.line, view.table.shape[1]
+    start, size = lists.starts[p], lists.stops[p] - lists.starts[p]
+    for i in range(size):
+        line[i] = lists.points[start + i]
+    if size <= most:
+        return size
+    first = 0
+    while lists.distances[start + first] < lists.distances[start + size - 1] / TIE**2:
+        first += 1
+    gap = size
+    while gap > 1:  # Shell sort
+        gap = (gap // 3) | 1
+        for i in range(first + gap, size):
+            while i - gap >= first and _is_after(view.points, int(line[i - gap]), int(line[i])):
+                line[i - gap], line[i] = line[i], line[i - gap]
+                i -= gap
+    tied, kept = size - first, most - first
+    for i in range(kept):
+        low, high = i * tied // kept, (i + 1) * tied // kept
+        line[first + i] = line[first + low + int(i * 0.618034 % 1 * (high - low))]
+    return most
+
+
+@helper
+def angle_length(view: View, p: int) -> float:
+    """The variance to the power -1/4, times the share of N(p) that isn't p's copies."""
+    points, queries, size = view.points, view.queries, _choose_points(view, p)
+    if size == 0:
+        return 0.0
+    table = view.table
+    directions, nearness, rows, cosines = table[3:], table[0], table[1], table[2]
+    nearest = second = np.inf
+    others = 0.0
+    for i in range(size):
+        o = int(view.line[i])
+        length = distance(EUCLIDEAN, queries, p, points, o)
+        for column in range(points.shape[1]):
+            directions[column, i] = (points[o, column] - queries[p, column]) / length
+        nearness[i], rows[i] = length, view.weights[o]
+        others += view.weights[o]
+        for _ in range(min(view.weights[o], 2)):
+            nearest, second = min(nearest, length), min(second, max(nearest, length))
+    # In this unit no pair's w passes 1, whatever the data's own unit.
+    unit = math.sqrt(nearest) * math.sqrt(second) if others > 1 else nearest
+    for i in range(size):
+        nearness[i] = unit / nearness[i]
+    variance = max(_pair_variance(directions, nearness, rows, size, cosines), _LEAST_VARIANCE)
+    return unit / math.sqrt(math.sqrt(variance)) * (others / (others + view.near.copies[p]))

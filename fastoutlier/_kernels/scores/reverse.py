@@ -2,9 +2,20 @@
 
 import numpy as np
 
-from fastoutlier._kernels.jit import kernel
+from fastoutlier._kernels.jit import helper, kernel
+from fastoutlier._kernels.scores.view import View
 from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._kernels.search.lists import Lists
+
+
+@helper
+def reverse_count(view: View, p: int) -> float:
+    return view.reverse_counts[p]
+
+
+@helper
+def odin(view: View, p: int) -> float:
+    return 1 / (1 + view.reverse_counts[p])
 
 
 @kernel

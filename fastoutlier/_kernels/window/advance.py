@@ -1,12 +1,13 @@
 """Moves a window over a stream: the oldest row leaves, the next enters, and it is scored."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from fastoutlier._kernels.jit import helper, kernel
-from fastoutlier._kernels.scores.density import finflo_length, mean_reach
-from fastoutlier._kernels.scores.formula import FINFLO, INFLO, LOF, Scoring, point_score
+from fastoutlier._kernels.scores.view import Step, View
 from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._kernels.search.lists import Lists, sort_entries
 from fastoutlier._kernels.window.graph import (
@@ -14,8 +15,8 @@ from fastoutlier._kernels.window.graph import (
     N_STALE,
     PAIRS,
     SLOTS_USED,
-    Found,
     Graph,
+    Hits,
     add_entry,
     affects,
     drop_entry,
@@ -26,7 +27,7 @@ from fastoutlier._kernels.window.graph import (
     relist,
     set_pairs,
 )
-from fastoutlier._kernels.window.sweep import LANES, sweep
+from fastoutlier._kernels.window.sweep import SWEEP_WIDTH, sweep
 
 # Positions in `Window.counts`.
 ROWS_SEEN, ROWS_SCORED, N_WATCHERS, SWEPT_SLOT = range(4)
@@ -37,17 +38,21 @@ ENTERING, LEAVING = range(2)
 class Window(NamedTuple):
     """The graph of the latest rows, and room to score them."""
 
-    formula: int
+    constant: float  # the score's
+    lists_reverse: bool  # whether the score reads R(p) or its size
     copy_distance: float
     counts: np.ndarray
     slot_of_row: np.ndarray  # a ring: row r is at r % size
     graph: Graph
     swept: np.ndarray  # (2, columns)
     rough: np.ndarray  # (2, slots)
-    watchers: Found  # of the row that entered last
-    nearest: Found
+    watchers: Hits  # of the row that entered last
+    nearest: Hits
     reverse: Lists  # every list starts at 0, and only one is in use at a time
-    lengths: np.ndarray
+    values: np.ndarray  # this and the rest are as in `View`
+    factors: np.ndarray
+    reverse_counts: np.ndarray
+    table: np.ndarray
 
 
 @helper
@@ -69,7 +74,7 @@ def _leave(window: Window, p: int) -> None:
     gone = graph.weights[p] == 0
     if gone:
         graph.limits[p] = -1.0
-        graph.blocks[p // LANES, 0, p % LANES] = window.rough[ENTERING, p] = np.inf
+        graph.blocks[p // SWEEP_WIDTH, 0, p % SWEEP_WIDTH] = window.rough[ENTERING, p] = np.inf
         set_pairs(graph, p, 0)
         graph.free[graph.counts[N_FREE]] = p
         graph.counts[N_FREE] += 1
@@ -90,7 +95,9 @@ def _new_point(graph: Graph, X: np.ndarray, row: int) -> int:
         p = graph.counts[SLOTS_USED]
         graph.counts[SLOTS_USED] += 1
     for column in range(X.shape[1]):
-        graph.points[p, column] = graph.blocks[p // LANES, column, p % LANES] = X[row, column]
+        graph.points[p, column] = graph.blocks[p // SWEEP_WIDTH, column, p % SWEEP_WIDTH] = X[
+            row, column
+        ]
     return p
 
 
@@ -158,52 +165,74 @@ def _list_reverse(window: Window, p: int) -> int:
 
 
 @helper
-def _set_length(window: Window, o: int) -> None:
-    near = window.graph.near
-    if window.formula == LOF:
-        window.lengths[o] = mean_reach(near, o, window.graph.weights, near.k_distances)
-    elif window.formula == FINFLO:
-        window.lengths[o] = finflo_length(near.k_distances[o])
-    else:
-        window.lengths[o] = near.k_distances[o]
+def _take_in(window: Window, X: np.ndarray, row: int, place: int) -> int:
+    """Put `X[row]` in a place of the ring, if not yet done. Returns the entries lacking."""
+    counts = window.counts
+    if counts[ROWS_SEEN] == counts[ROWS_SCORED]:
+        _sweep(window, X, row, window.slot_of_row[place])
+        if counts[ROWS_SEEN] >= len(window.slot_of_row):
+            _leave(window, window.slot_of_row[place])
+        window.slot_of_row[place] = _enter(window, X, row)
+        counts[ROWS_SEEN] += 1
+    return _relist_stale(window)
 
 
 @helper
-def _score(window: Window, p: int) -> float:
-    """The score of the row that entered last, at point p."""
-    graph, reverse, lists = window.graph, window.reverse, window.graph.near.lists
-    n_rows, few_reverse = min(window.counts[ROWS_SEEN], len(window.slot_of_row)), False
-    if window.formula in (INFLO, FINFLO):
-        few_reverse = _list_reverse(window, p) * n_rows < graph.counts[PAIRS]
-        for entry in range(reverse.stops[p]):
-            _set_length(window, reverse.points[entry])
-    if window.formula in (LOF, INFLO, FINFLO):
-        _set_length(window, p)
-        for entry in range(lists.starts[p], lists.stops[p]):
-            _set_length(window, lists.points[entry])
-    scoring = Scoring(graph.near, reverse, graph.weights, window.lengths)
-    return point_score(window.formula, scoring, p, max(min(graph.k, n_rows - 1), 1), few_reverse)
+def _view(window: Window, p: int) -> View:
+    """The window from the row that entered last, at p. Its summary is the mean reverse count."""
+    graph, n_rows = window.graph, min(window.counts[ROWS_SEEN], len(window.slot_of_row))
+    if window.lists_reverse:
+        window.reverse_counts[p] = _list_reverse(window, p)
+    return View(
+        metric=graph.metric,
+        k=max(min(graph.k, n_rows - 1), 1),
+        constant=window.constant,
+        near=graph.near,
+        weights=graph.weights,
+        points=graph.points,
+        k_distances=graph.near.k_distances,
+        values=window.values,
+        queries=graph.points,
+        own_values=window.values,
+        factors=window.factors,
+        reverse_counts=window.reverse_counts,
+        reverse=window.reverse,
+        summary=graph.counts[PAIRS] / n_rows,
+        line=window.nearest.distances,
+        table=window.table,
+    )
 
 
-@kernel
-def advance(window: Window, X: np.ndarray, scores: np.ndarray) -> tuple[int, int]:
-    """Take in the rows of X and write their scores, until a list finds no room.
+@cache
+def advancing(value: Step | None, factor: Step | None, final: Step) -> Callable[..., tuple]:
+    """The kernel that moves a window, under the score that has these steps."""
 
-    Returns the rows done and the entries lacking. Given more room and the remaining rows, it
-    carries on in the middle of the row where it stopped.
-    """
-    counts, size = window.counts, len(window.slot_of_row)
-    for row in range(len(X)):
-        place = counts[ROWS_SCORED] % size
-        if counts[ROWS_SEEN] == counts[ROWS_SCORED]:
-            _sweep(window, X, row, window.slot_of_row[place])
-            if counts[ROWS_SEEN] >= size:
-                _leave(window, window.slot_of_row[place])
-            window.slot_of_row[place] = _enter(window, X, row)
-            counts[ROWS_SEEN] += 1
-        lacking = _relist_stale(window)
-        if lacking:
-            return row, lacking
-        scores[row] = _score(window, window.slot_of_row[place])
-        counts[ROWS_SCORED] += 1
-    return len(X), 0
+    @helper
+    def score(window: Window, p: int) -> float:
+        view = _view(window, p)
+        if value is not None:
+            view.values[p] = value(view, p)
+            for lists in (view.near.lists, view.reverse):
+                for entry in range(lists.starts[p], lists.stops[p]):
+                    view.values[lists.points[entry]] = value(view, lists.points[entry])
+        if factor is not None:
+            view.factors[p] = factor(view, p)
+        return final(view, p)
+
+    @kernel
+    def advance(window: Window, X: np.ndarray, scores: np.ndarray) -> tuple[int, int]:
+        """Take in the rows of X and write their scores, until a list finds no room.
+
+        Returns the rows done and the entries lacking. Given more room and the remaining rows, it
+        carries on in the middle of the row where it stopped.
+        """
+        for row in range(len(X)):
+            place = window.counts[ROWS_SCORED] % len(window.slot_of_row)
+            lacking = _take_in(window, X, row, place)
+            if lacking:
+                return row, lacking
+            scores[row] = score(window, window.slot_of_row[place])
+            window.counts[ROWS_SCORED] += 1
+        return len(X), 0
+
+    return advance

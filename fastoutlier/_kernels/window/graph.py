@@ -11,10 +11,10 @@ import numpy as np
 
 from fastoutlier._kernels.bits import lowest_bit
 from fastoutlier._kernels.jit import helper
-from fastoutlier._kernels.scores.density import Neighborhoods
+from fastoutlier._kernels.scores.view import Neighborhoods
 from fastoutlier._kernels.search.distance import TIE, as_length, as_tile_value, distance
 from fastoutlier._kernels.search.lists import end_of_ties, sort_entries
-from fastoutlier._kernels.window.sweep import LANES, at_most
+from fastoutlier._kernels.window.sweep import SWEEP_WIDTH, at_most
 
 # Positions in `Graph.counts`. PAIRS is the sum over rows of the size of N(p), and so of R(p).
 SLOTS_USED, N_FREE, N_STALE, ENTRIES_USED, PAIRS = range(5)
@@ -41,7 +41,7 @@ class Graph(NamedTuple):
     minima: np.ndarray  # room for `_rough_bound`
 
 
-class Found(NamedTuple):
+class Hits(NamedTuple):
     """Room for the result of one search of the window."""
 
     points: np.ndarray
@@ -61,19 +61,19 @@ def set_horizon(graph: Graph, p: int, horizon: float) -> None:
 
 
 @helper
-def find_watchers(graph: Graph, X: np.ndarray, row: int, rough: np.ndarray, found: Found) -> int:
+def find_watchers(graph: Graph, X: np.ndarray, row: int, rough: np.ndarray, hits: Hits) -> int:
     """Find the points with `X[row]` within their horizon, given its sweep. Returns how many."""
     count = kept = 0
-    for at in range(0, graph.counts[SLOTS_USED], LANES):
+    for at in range(0, graph.counts[SLOTS_USED], SWEEP_WIDTH):
         mask = at_most(rough, at, graph.limits)
         while mask:
-            found.points[count] = at + lowest_bit(mask)
+            hits.points[count] = at + lowest_bit(mask)
             count += 1
             mask &= mask - 1
     for i in range(count):
-        o = found.points[i]
+        o = hits.points[i]
         between = distance(graph.metric, X, row, graph.points, o)
-        found.points[kept], found.distances[kept] = o, between
+        hits.points[kept], hits.distances[kept] = o, between
         kept += between <= graph.horizons[o]
     return kept
 
@@ -186,28 +186,28 @@ def _rough_bound(rough: np.ndarray, rank: int, minima: np.ndarray) -> float:
 
 
 @helper
-def _find_nearest(graph: Graph, p: int, rough: np.ndarray, found: Found) -> int:
+def _find_nearest(graph: Graph, p: int, rough: np.ndarray, hits: Hits) -> int:
     """Find, in order, at least p's `depth` nearest points and their ties. Returns how many."""
     used, count = graph.counts[SLOTS_USED], 0
     limit = _loosened(_rough_bound(rough[:used], graph.depth + 1, graph.minima))
-    for at in range(0, used, LANES):
+    for at in range(0, used, SWEEP_WIDTH):
         mask = at_most(rough, at, limit)
         while mask:
             o = at + lowest_bit(mask)
             if o != p and o < used and graph.weights[o]:
-                found.points[count] = o
+                hits.points[count] = o
                 count += 1
             mask &= mask - 1
     for i in range(count):
-        found.distances[i] = distance(graph.metric, graph.points, p, graph.points, found.points[i])
-    sort_entries(found.points, found.distances, 0, count, (count // 4) | 1)
+        hits.distances[i] = distance(graph.metric, graph.points, p, graph.points, hits.points[i])
+    sort_entries(hits.points, hits.distances, 0, count, (count // 4) | 1)
     return count
 
 
 @helper
-def relist(graph: Graph, p: int, rough: np.ndarray, found: Found) -> int:
+def relist(graph: Graph, p: int, rough: np.ndarray, hits: Hits) -> int:
     """List p's neighbours anew, given its sweep. Returns 0, or the entries that found no room."""
-    size, horizon, distances = _find_nearest(graph, p, rough, found), np.inf, found.distances
+    size, horizon, distances = _find_nearest(graph, p, rough, hits), np.inf, hits.distances
     if size >= graph.depth:
         # Stopping short of the deepest entry keeps out its ties, which may be very many.
         horizon = max(np.nextafter(distances[graph.depth - 1], 0.0), distances[graph.k - 1] * TIE)
@@ -222,7 +222,7 @@ def relist(graph: Graph, p: int, rough: np.ndarray, found: Found) -> int:
         graph.counts[ENTRIES_USED] += room
     start = lists.starts[p]
     for i in range(size):
-        lists.points[start + i], lists.distances[start + i] = found.points[i], distances[i]
+        lists.points[start + i], lists.distances[start + i] = hits.points[i], distances[i]
     graph.list_stops[p] = start + size
     set_horizon(graph, p, horizon)
     refresh(graph, p)

@@ -5,7 +5,7 @@ The client waits twice, and for little: a sample to cut space by, and which part
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import attrgetter, getitem
 from typing import Any, NamedTuple
 
@@ -14,11 +14,11 @@ import numpy as np
 from dask import delayed
 from distributed import Client, Future
 
-from fastoutlier._kernels.scores.formula import FINFLO, KNN_KTH, KNN_MEAN, LOF
+from fastoutlier._kernels.scores.view import Score
 from fastoutlier._kernels.search.cells import Cells
-from fastoutlier.distributed import exchange, shuffle
+from fastoutlier.detectors.graph_detector import usable_k
+from fastoutlier.distributed import exchange, scoring, shuffle
 from fastoutlier.distributed.cells import cut_space
-from fastoutlier.neighbors.graph import warn_if_shrunk
 
 _K_DISTANCES = attrgetter("subjects.k_distances")
 
@@ -31,14 +31,15 @@ class Traffic(NamedTuple):
     copies_per_row: float  # other partitions that a row went to, on average
 
 
-class Plan:
+class Submission:
     """Scores the rows of X, which is cut into blocks of whole rows, none of them empty."""
 
-    def __init__(self, client: Client, formula: int, metric: str, k: int, X: da.Array) -> None:
-        self.client, self.formula, self.metric, self.k, self.X = client, formula, metric, k, X
+    def __init__(self, client: Client, detector: Any, score: Score, X: da.Array) -> None:
+        self.client, self.detector, self.score, self.X = client, detector, score, X
+        self.metric, self.k = detector.metric, int(detector.n_neighbors)
 
-    def _run(self, task: Callable[..., Any], *arguments: Any) -> Future:
-        return self.client.submit(task, *arguments, pure=False)
+    def _run(self, task: Callable[..., Any], *arguments: Any, **keywords: Any) -> Future:
+        return self.client.submit(task, *arguments, pure=False, **keywords)
 
     def _parts(self, whole: Future, count: int) -> list[Future]:
         """The items of a result, so that each travels alone and is freed alone."""
@@ -47,11 +48,12 @@ class Plan:
     def scores(self) -> tuple[list[Future], Traffic]:
         """The scores of each block."""
         cells, partitions, numbers, places = self._shuffle()
-        shares, guests, traffic = self._search(cells, partitions)
-        del partitions
+        shares, remote, k, traffic = self._search(cells, partitions)
+        by_partition = self._score(partitions, shares, remote, k)
+        del partitions, shares
         dealt = [
             self._parts(self._run(shuffle.deal_scores, scores, own_numbers), len(places))
-            for scores, own_numbers in zip(self._score(shares, guests), numbers, strict=True)
+            for scores, own_numbers in zip(by_partition, numbers, strict=True)
         ]
         blocks = [
             self._run(shuffle.join_scores, *parts) for parts in zip(places, *dealt, strict=True)
@@ -86,19 +88,16 @@ class Plan:
 
     def _search(
         self, cells: Cells, partitions: list[Future]
-    ) -> tuple[list[Future], list[dict[int, Future]], Traffic]:
-        """Each partition's share of the graph, and its guests by the partition they are from."""
+    ) -> tuple[list[Future], list[dict[int, Future]], int, Traffic]:
+        """Each partition's share of the graph, its remote points by partition, and the k in use."""
         searches = [
             self._parts(self._run(exchange.search_locally, partition, cells, home, self.k), 3)
             for home, partition in enumerate(partitions)
         ]
         routes = self.client.gather([search[0] for search in searches])
-        n_rows, k = len(self.X), min(self.k, sum(route.n_points for route in routes) - 1)
-        if self.formula in (KNN_KTH, KNN_MEAN):
-            warn_if_shrunk(self.k, min(self.k, n_rows - 1), "rows")
-        else:
-            warn_if_shrunk(self.k, k, "distinct points")
-        shares, guests = [], []
+        n_rows = len(self.X)
+        k = usable_k(self.score, self.k, n_rows, sum(route.n_points for route in routes))
+        shares, remote = [], []
         for partition, route, (_, share, askers) in zip(partitions, routes, searches, strict=True):
             for asked in route.rounds:
                 k_distances = self._run(_K_DISTANCES, share)
@@ -111,52 +110,60 @@ class Plan:
                 ]
                 share = self._run(exchange.merge_answers, share, self.k, *answers)
             hosts = [cell for asked in route.rounds for cell in asked]
-            groups = self._parts(self._run(attrgetter("guests"), share), len(hosts))
+            groups = self._parts(self._run(attrgetter("remote"), share), len(hosts))
             shares.append(share)
-            guests.append(dict(zip(hosts, groups, strict=True)))
+            remote.append(dict(zip(hosts, groups, strict=True)))
         sent = np.sum([(route.rows_sent, route.copies_sent) for route in routes], axis=0) / n_rows
-        return shares, guests, Traffic(len(partitions), *sent.tolist())
+        return shares, remote, k, Traffic(len(partitions), *sent.tolist())
 
-    def _with_guests(self, values: list[Future], guests: list[dict[int, Future]]) -> list[Future]:
-        """Each partition's values, one for each point, followed by those of its guests."""
+    def _with_remote(self, values: list[Future], remote: list[dict[int, Future]]) -> list[Future]:
+        """Each partition's values, one for each point, followed by those of its remote points."""
         return [
             self._run(
-                exchange.join_values,
+                scoring.join_values,
                 own,
                 *(self._run(getitem, values[cell], which) for cell, which in theirs.items()),
             )
-            for own, theirs in zip(values, guests, strict=True)
+            for own, theirs in zip(values, remote, strict=True)
         ]
 
-    def _score(self, shares: list[Future], guests: list[dict[int, Future]]) -> list[Future]:
+    def _score(
+        self,
+        partitions: list[Future],
+        shares: list[Future],
+        remote: list[dict[int, Future]],
+        k: int,
+    ) -> list[Future]:
         """The scores of each partition's points."""
-        formula, n_rows = self.formula, len(self.X)
-        if formula in (KNN_KTH, KNN_MEAN):
-            k = min(self.k, n_rows - 1)
+        score, known = self.score, dict[str, list[Future]]()  # fields of each partition's view
+
+        def each(task: Callable[..., Any], arguments: Sequence[Sequence[Any]]) -> list[Future]:
             return [
-                self._run(exchange.score_without_reverse, formula, share, k, np.empty(0))
-                for share in shares
+                self._run(task, self.detector, k, share, *own, **{f: known[f][at] for f in known})
+                for at, (share, own) in enumerate(zip(shares, arguments, strict=True))
             ]
-        own = [self._run(_K_DISTANCES, share) for share in shares]
-        known = list(zip(shares, self._with_guests(own, guests), strict=True))
-        if formula == LOF:
-            reaches = self._with_guests(
-                [self._run(exchange.reaches_of, *pair) for pair in known], guests
-            )
-            return [
-                self._run(exchange.score_without_reverse, formula, share, 0, lengths)
-                for share, lengths in zip(shares, reaches, strict=True)
-            ]
-        admirers: list[list[Future]] = [[] for _ in shares]
-        for share, theirs in zip(shares, guests, strict=True):
-            groups = self._parts(self._run(exchange.admirers_of_guests, share), len(theirs))
-            for cell, group in zip(theirs, groups, strict=True):
-                admirers[cell].append(group)
-        mean_reverse: float | Future = 0.0
-        if formula == FINFLO:
-            totals = [self._run(exchange.count_pairs, share) for share in shares]
-            mean_reverse = self._run(exchange.mean_of, n_rows, *totals)
-        return [
-            self._run(exchange.score_with_reverse, formula, *pair, mean_reverse, *groups)
-            for pair, groups in zip(known, admirers, strict=True)
-        ]
+
+        def step(name: str) -> list[Future]:
+            return each(scoring.run_named_step, [[name]] * len(shares))
+
+        if score.geometric:
+            points = [self._run(attrgetter("points"), partition) for partition in partitions]
+            known["points"] = self._with_remote(points, remote)
+        if score.value:
+            own = [self._run(_K_DISTANCES, share) for share in shares]
+            known["k_distances"] = self._with_remote(own, remote)
+            known["values"] = self._with_remote(step("value"), remote)
+        if score.factor:
+            known["factors"] = step("factor")
+        incoming: list[list[Future]] = [[] for _ in shares]
+        for at, share in enumerate(shares if score.counts_reverse or score.wants_reverse else ()):
+            edges = self._run(scoring.edges_to_remote, share, score.value and known["values"][at])
+            for cell, part in zip(remote[at], self._parts(edges, len(remote[at])), strict=True):
+                incoming[cell].append(part)
+        if score.counts_reverse:
+            pairs = zip(shares, incoming, strict=True)
+            known["reverse_counts"] = [self._run(scoring.count_reverse, s, *e) for s, e in pairs]
+        if score.term:
+            totals = self.client.map(scoring.total_over_rows, shares, step("term"), pure=False)
+            known["summary"] = [self._run(scoring.mean_of, len(self.X), *totals)] * len(shares)
+        return each(scoring.final_scores, incoming)

@@ -1,0 +1,92 @@
+"""How a graph score is declared, and what its steps may read.
+
+A step is a helper, `step(view, p)`, that gives one number for the subject p. Subjects may be
+training points or new rows; the points in their lists are always training points.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from fastoutlier._kernels.bits import unsigned
+from fastoutlier._kernels.jit import kernel
+from fastoutlier._kernels.search.lists import NO_LISTS, Lists
+
+# Stands for a ratio past float64's range, as against training rows that are all equal.
+LARGEST_RATIO = 1e300
+SMALLEST_LENGTH = 5e-324
+# A far row ties with every training point, so `View.table` holds only this many more than k.
+MOST_EXTRA_TIES = 128
+
+_NO_VALUES, _NO_TABLE = np.empty(0), np.empty((0, 0))
+
+
+class Neighborhoods(NamedTuple):
+    """N(p) for each subject p: its own `copies`, and every copy of each point in its list."""
+
+    lists: Lists
+    k_distances: np.ndarray
+    copies: np.ndarray
+
+    def select(self, which: np.ndarray | slice) -> "Neighborhoods":
+        return Neighborhoods(self.lists.select(which), self.k_distances[which], self.copies[which])
+
+
+class View(NamedTuple):
+    """What is known so far. A field that the score doesn't ask for may be empty."""
+
+    metric: int
+    k: int
+    constant: float
+    near: Neighborhoods
+    # For each point that a list names:
+    weights: np.ndarray
+    points: np.ndarray = _NO_TABLE
+    k_distances: np.ndarray = _NO_VALUES
+    values: np.ndarray = _NO_VALUES
+    # For each subject:
+    queries: np.ndarray = _NO_TABLE
+    own_values: np.ndarray = _NO_VALUES
+    factors: np.ndarray = _NO_VALUES
+    reverse_counts: np.ndarray = np.empty(0, np.int64)
+    reverse: Lists = NO_LISTS  # R(p), or at least its part outside N(p)
+    summary: float = 0.0
+    # Working space:
+    line: np.ndarray = _NO_VALUES  # as long as any list
+    table: np.ndarray = _NO_TABLE  # of `table_shape`
+
+
+Step = Callable[[View, int], float]
+
+
+class Score(NamedTuple):
+    """A graph score. Its steps run in the order of these fields, but `final` last of all."""
+
+    final: Step
+    value: Step | None = None  # a positive length, which p's neighbours read too
+    factor: Step | None = None  # a number that only p reads
+    term: Step | None = None  # its mean over the training rows is the summary
+    # Whether `final` reads p's reverse list. A new row is asked while its count is still 0.
+    wants_reverse: Step | None = None
+    constant: float = 0.0  # a parameter of the detector
+    counts_reverse: bool = False  # whether it reads `reverse_counts`
+    geometric: bool = False  # whether it reads `points` and `queries`, and has working space
+    counts_rows: bool = False  # whether k counts copies too
+
+
+def table_shape(k: int, columns: int) -> tuple[int, int]:
+    return columns + 3, k + MOST_EXTRA_TIES
+
+
+@cache
+def over_subjects(step: Step) -> Callable[[View, int, np.ndarray], None]:
+    """A kernel that fills `out` with the step's numbers, from the subject `first` on."""
+
+    @kernel
+    def run(view: View, first: int, out: np.ndarray) -> None:
+        for i in range(len(out)):
+            out[i] = step(view, unsigned(first + i))
+
+    return run

@@ -1,0 +1,17 @@
+"""The connectivity-based outlier factor."""
+
+from fastoutlier._kernels.scores.chains import chain_length, cof
+from fastoutlier._kernels.scores.view import Score
+from fastoutlier.detectors.graph_detector import GraphDetector
+
+
+class COF(GraphDetector):
+    """The length of the chain that links a row to its neighbours, over the mean of theirs.
+
+    Inliers score about 1. It finds rows beside a sparse line or surface, whose density is usual.
+    Parameters and attributes are those of `LOF`, except that the default threshold is a robust
+    fence over the scores.
+    """
+
+    _score = Score(cof, value=chain_length, geometric=True)
+    _saved_as = {"values": "chain_lengths"}

@@ -1,0 +1,76 @@
+"""Runs a declared score over the training points, or over new rows."""
+
+import numpy as np
+
+from fastoutlier._kernels.scores.reverse import listed_rows
+from fastoutlier._kernels.scores.view import Score, Step, View, over_subjects, table_shape
+from fastoutlier._parallel import SERIAL, Workers
+from fastoutlier.neighbors.graph import CHUNK, NeighborGraph
+from fastoutlier.neighbors.training import TrainingSet
+
+_GEOMETRIC_WORK = 1 << 24  # multiplications per task
+
+
+def run_step(score: Score, step: Step | None, view: View, workers: Workers = SERIAL) -> np.ndarray:
+    """The step's number for each subject, or none if the score has no such step."""
+    if step is None:
+        return np.empty(0)
+    out, kernel, size = np.empty(len(view.near.copies)), over_subjects(step), CHUNK
+    if score.geometric:
+        sizes, shape = (
+            view.near.lists.stops - view.near.lists.starts,
+            table_shape(view.k, view.points.shape[1]),
+        )
+        size = 1 + int(_GEOMETRIC_WORK / (min(sizes.mean() + 1, shape[1]) ** 2 * (shape[0] + 5)))
+
+    def run(start: int, stop: int) -> None:
+        own = view
+        if score.geometric:
+            own = view._replace(line=np.empty(sizes[start:stop].max()), table=np.empty(shape))
+        kernel(own, start, out[start:stop])
+
+    workers.over_ranges(run, len(out), size, "Scoring" if score.geometric else None)
+    return out
+
+
+def score_graph(
+    score: Score, view: View, graph: NeighborGraph, workers: Workers
+) -> tuple[np.ndarray, View]:
+    """The score of each distinct point, and the view with all that the steps found."""
+    values = run_step(score, score.value, view, workers)
+    view = view._replace(own_values=values, values=values)
+    view = view._replace(factors=run_step(score, score.factor, view, workers))
+    if score.counts_reverse:
+        view = view._replace(reverse_counts=graph.point_reverse_counts)
+    if score.term:
+        total = (run_step(score, score.term, view, workers) * view.weights).sum()
+        view = view._replace(summary=float(total / len(graph.training.point_of_row)))
+    if score.wants_reverse:
+        wanted = run_step(score, score.wants_reverse, view, workers) > 0
+        view = view._replace(reverse=graph.reverse_lists(workers, wanted))
+    return run_step(score, score.final, view, workers), view
+
+
+def score_new_rows(
+    score: Score, view: View, training: TrainingSet, reaches: np.ndarray, workers: Workers
+) -> np.ndarray:
+    """The scores of rows that are no copy of a point. A point's N ends at its reach."""
+    if score.value:
+        view = view._replace(own_values=run_step(score, score.value, view, workers))
+    if score.factor:
+        view = view._replace(factors=run_step(score, score.factor, view, workers))
+    if score.counts_reverse or score.wants_reverse:
+        starts, stops, counts = np.zeros((3, len(view.queries)), np.int64)
+        view, wanted = view._replace(reverse_counts=counts), np.ones(len(counts), bool)
+        if score.wants_reverse:
+            wanted = run_step(score, score.wants_reverse, view, workers) > 0
+        reverse = view.reverse
+        if wanted.any():
+            reverse = training.index.within(
+                view.queries[wanted], None, reaches, workers, "Score fewer rows at once."
+            )
+            starts[wanted], stops[wanted] = reverse.starts, reverse.stops
+        view = view._replace(reverse=reverse._replace(starts=starts, stops=stops))
+        if score.counts_reverse:
+            counts[:] = listed_rows(view.reverse, view.weights)
+    return run_step(score, score.final, view, workers)
