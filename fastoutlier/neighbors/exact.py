@@ -6,7 +6,7 @@ import numpy as np
 
 from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._kernels.search.lists import Lists, ranked_distances
-from fastoutlier._kernels.search.settle import BLURRED, CROWDED, Found, Job
+from fastoutlier._kernels.search.settle import BLURRED, CROWDED, Job, NeighborTable
 from fastoutlier._kernels.search.tree import Tree
 from fastoutlier._kernels.search.within import RadiusJob, Reach
 from fastoutlier._memory import require_memory
@@ -14,7 +14,7 @@ from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.neighbors.build import spaced, tree_over
 from fastoutlier.neighbors.flat_search import FlatSearch
 from fastoutlier.neighbors.metrics import METRICS
-from fastoutlier.neighbors.plan import Plan, make_plan
+from fastoutlier.neighbors.plan import SearchPlan, make_plan
 from fastoutlier.neighbors.tree_search import ENTRY_BYTES, TOO_MANY_TIES, TreeSearch
 
 # A shortlist's cost grows with the square of its length, so longer lists come from radii.
@@ -35,7 +35,7 @@ class ExactIndex:
     def __init__(self, points: np.ndarray, metric: str, tree: Tree | None = None) -> None:
         self.points, self.metric, self._tree = points, metric, tree
         self._searches: dict[type, TreeSearch] = {}
-        self._plans: dict[int, Plan] = {}
+        self._plans: dict[int, SearchPlan] = {}
         self._flat: FlatSearch | None = None
         self._reach: Reach | None = None
 
@@ -76,7 +76,7 @@ class ExactIndex:
         # Spare room for long lists costs nothing until it is touched.
         room = n * capacity
         points, distances = np.empty(room + room // 4, np.int32), np.empty(room + room // 4)
-        found = Found(
+        found = NeighborTable(
             np.empty(n, np.int64), points[:room].reshape(n, -1), distances[:room].reshape(n, -1)
         )
         job = Job(queries, self.points, rank, found)
@@ -159,7 +159,7 @@ class ExactIndex:
             RadiusJob(queries, radii, self.points, reach, 0), groups, workers, remedy
         )
 
-    def _flat_search(self, plan: Plan, workers: Workers) -> FlatSearch:
+    def _flat_search(self, plan: SearchPlan, workers: Workers) -> FlatSearch:
         assert plan.frame is not None
         if self._flat is None:
             tree = self.tree_search(workers).tree

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastoutlier._kernels.search.distance import COSINE, TIE, is_squared
-from fastoutlier._kernels.search.settle import Found, Job
+from fastoutlier._kernels.search.settle import Job, NeighborTable
 from fastoutlier._kernels.search.shortlist import WIDTH, depth_for
 from fastoutlier._kernels.search.tile import LANES
 from fastoutlier._kernels.search.within import RadiusJob
@@ -21,7 +21,7 @@ _WORTH_PROBING = 2 * 10**7
 _MOST_BLUR = 1.02
 
 
-class Plan(NamedTuple):
+class SearchPlan(NamedTuple):
     """The length of a shortlist, and the scan's settings if it beats the tree."""
 
     capacity: int
@@ -42,17 +42,19 @@ def _high(values: np.ndarray) -> float:
     return float(np.sort(values)[-1 - len(values) // 12])
 
 
-def make_plan(search: TreeSearch, rank: int, strategy: str | None, workers: Workers) -> Plan:
+def make_plan(search: TreeSearch, rank: int, strategy: str | None, workers: Workers) -> SearchPlan:
     """Walk the tree for a few points, to see how well it prunes and how many ties there are."""
     points, metric = search.points, search.blocks.precision.metric
     (n, columns), least = points.shape, _capacity(rank)
     must_scan = strategy in ("scan", "pruned scan")
     if n * n * columns < _WORTH_PROBING and not must_scan:
-        return Plan(least)
+        return SearchPlan(least)
     workers = workers._replace(progress=False)
     sample = points[search.tree.order[spaced(n, _PROBES)]]
     shape = len(sample), least
-    found = Found(np.empty(len(sample), np.int64), np.empty(shape, np.int32), np.empty(shape))
+    found = NeighborTable(
+        np.empty(len(sample), np.int64), np.empty(shape, np.int32), np.empty(shape)
+    )
     groups = search.groups(sample, None, SERIAL, size=LANES // 4)
     leaves = search.nearest(Job(sample, points, rank, found), groups, workers) / len(sample)
     radii = found.distances[:, rank - 1]
@@ -74,11 +76,11 @@ def make_plan(search: TreeSearch, rank: int, strategy: str | None, workers: Work
         with np.errstate(divide="ignore", over="ignore"):
             blur = min(_high(widened / lengths), 2.0)
         if blur <= _MOST_BLUR or must_scan:
-            return Plan(
+            return SearchPlan(
                 capacity_for(widened**2 / 2 if metric == COSINE else widened),
                 frame,
                 margin=(2 * blur - 1) ** (2 if is_squared(metric) else 1),
                 prunes=share_left < 1 or strategy == "pruned scan",
                 scans_new_rows=must_scan or walking > scanning + listing,
             )
-    return Plan(capacity_for(radii) if np.mean(found.sizes < 0) > 0.1 else least)
+    return SearchPlan(capacity_for(radii) if np.mean(found.sizes < 0) > 0.1 else least)

@@ -12,7 +12,7 @@ from fastoutlier._kernels.pcod.joins import (
     search_offers,
     widest_spreads,
 )
-from fastoutlier._kernels.pcod.least_clique import Bench, lower_levels
+from fastoutlier._kernels.pcod.least_clique import CliqueScratch, lower_levels
 from fastoutlier._kernels.search.blocks import splits_from_below
 from fastoutlier._kernels.search.lists import Lists
 from fastoutlier._kernels.search.tile import LANES
@@ -50,9 +50,9 @@ def least_levels(
     stopped = Event()
 
     def solve(part: Subjects, offers: Lists) -> None:
-        bench = _new_bench(room * most_needed)
+        scratch = _new_clique_scratch(room * most_needed)
         while not stopped.is_set():
-            if lower_levels(members, part, offers, bench, _WORK_BETWEEN_PAUSES):
+            if lower_levels(members, part, offers, scratch, _WORK_BETWEEN_PAUSES):
                 return
 
     def look_nearby(start: int, stop: int) -> None:
@@ -160,9 +160,9 @@ def _empty_lists(sizes: np.ndarray) -> Lists:
     return Lists(stops - sizes, stops, np.empty(stops[-1], np.int32), np.empty(stops[-1]))
 
 
-def _new_bench(n_offers: int) -> Bench:
+def _new_clique_scratch(n_offers: int) -> CliqueScratch:
     remembered = min(n_offers, _REMEMBERED_OFFERS)
-    return Bench(
+    return CliqueScratch(
         cursor=np.zeros(2, np.int64),
         points=np.empty(n_offers, np.int32),
         levels=np.empty(n_offers),

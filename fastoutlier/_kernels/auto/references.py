@@ -11,7 +11,12 @@ from fastoutlier._kernels.auto.order_statistics import (
     smallest,
     smallest_from,
 )
-from fastoutlier._kernels.auto.small_tiles import BATCH, LANES, dot_products, manhattan_distances
+from fastoutlier._kernels.auto.small_tiles import (
+    BATCH,
+    BLOCK_POINTS,
+    dot_products,
+    manhattan_distances,
+)
 from fastoutlier._kernels.jit import helper, kernel
 from fastoutlier._kernels.search.distance import TIE
 
@@ -45,8 +50,8 @@ def embed(
     """Fill `out` with `z + z @ A @ B` for each softened row z. A and B are in blocks."""
     columns = X.shape[1]
     batch = np.zeros((BATCH, columns))
-    along_axes = np.zeros((BATCH, len(onto_axes) * LANES))
-    changes = np.zeros((BATCH, len(from_axes) * LANES))
+    along_axes = np.zeros((BATCH, len(onto_axes) * BLOCK_POINTS))
+    changes = np.zeros((BATCH, len(from_axes) * BLOCK_POINTS))
     for first in range(0, len(X), BATCH):
         count = min(BATCH, len(X) - first)
         for i in range(count):
@@ -69,7 +74,7 @@ def reference_distances(
     Line 2 is the spacing of those within the `near`-th distance; `spacings` is one padded line.
     """
     out = np.empty((3, len(rows)))
-    batch, lines = np.zeros((BATCH, blocks.shape[1])), np.empty((BATCH, len(blocks) * LANES))
+    batch, lines = np.zeros((BATCH, blocks.shape[1])), np.empty((BATCH, len(blocks) * BLOCK_POINTS))
     for first in range(0, len(rows), BATCH):
         manhattan_distances(rows[first : first + BATCH], batch, blocks, lines)
         for i in range(min(BATCH, len(rows) - first)):

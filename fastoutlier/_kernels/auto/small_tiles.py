@@ -1,6 +1,6 @@
 """Float64 tiles of a few rows against a small, fixed set of points.
 
-The points are stored in blocks, `(blocks, columns, LANES)`, so that each vector lane is one point.
+The points are stored in blocks, `(blocks, columns, BLOCK_POINTS)`, so that each vector lane is one point.
 Columns are summed in order, so a row gets the same bits whatever the rows beside it.
 """
 
@@ -14,11 +14,11 @@ from numba.extending import intrinsic
 from fastoutlier._kernels.jit import helper, target_has
 from fastoutlier._kernels.simd import INT64, Array, accumulate, broadcast, call, lowering, maximum
 
-LANES = 16 if target_has("avx512bw") else 8
+BLOCK_POINTS = 16 if target_has("avx512bw") else 8
 # Rows come in batches, so that a block is fetched once for many of them.
 BATCH = 16
 _ROWS = 4 if target_has("avx2") or target_has("neon") else 2
-# Lines of results are padded to a multiple of this, which every LANES divides.
+# Lines of results are padded to a multiple of this, which every BLOCK_POINTS divides.
 PADDING = 16
 
 
@@ -28,7 +28,7 @@ def pad_points(points: np.ndarray) -> np.ndarray:
 
 
 def to_blocks(points: np.ndarray) -> np.ndarray:
-    return pad_points(points).reshape(-1, LANES, points.shape[1]).transpose(0, 2, 1).copy()
+    return pad_points(points).reshape(-1, BLOCK_POINTS, points.shape[1]).transpose(0, 2, 1).copy()
 
 
 def manhattan_blocks(points: np.ndarray) -> np.ndarray:
@@ -47,13 +47,15 @@ def _make_tile(manhattan: bool) -> Any:
     def body(builder: Any, rows: Array, first: Any, blocks: Array, block: Any, out: Array) -> None:
         chosen = [builder.add(first, INT64(r)) for r in range(_ROWS)]
         columns = builder.sub(blocks.shape[1], INT64(int(manhattan)))
-        kind = ir.VectorType(out.element, LANES)
+        kind = ir.VectorType(out.element, BLOCK_POINTS)
         # The maxima are multiplied by 4 and halved later, as LLVM turns doubling into addition.
-        zero, half, four = (ir.Constant(kind, [value] * LANES) for value in (0.0, 0.5, 4.0))
+        zero, half, four = (ir.Constant(kind, [value] * BLOCK_POINTS) for value in (0.0, 0.5, 4.0))
 
         def pairs(column: Any) -> list[tuple[Any, Any]]:
-            points = blocks.load([block, column, 0], LANES)
-            return [(broadcast(builder, rows.load([r, column]), LANES), points) for r in chosen]
+            points = blocks.load([block, column, 0], BLOCK_POINTS)
+            return [
+                (broadcast(builder, rows.load([r, column]), BLOCK_POINTS), points) for r in chosen
+            ]
 
         def step(column: Any, totals: list[Any]) -> list[Any]:
             factors = [(maximum(builder, *p), four) if manhattan else p for p in pairs(column)]
@@ -66,7 +68,7 @@ def _make_tile(manhattan: bool) -> Any:
                 for total, pair in zip(totals, pairs(columns), strict=True)
             ]
         for row, total in zip(chosen, totals, strict=True):
-            out.store([row, builder.mul(block, INT64(LANES))], total)
+            out.store([row, builder.mul(block, INT64(BLOCK_POINTS))], total)
 
     @intrinsic
     def tile(typing: Any, rows: Any, first: Any, blocks: Any, block: Any, out: Any) -> Any:

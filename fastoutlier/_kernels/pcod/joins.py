@@ -15,7 +15,7 @@ from fastoutlier._kernels.search.distance import distance
 from fastoutlier._kernels.search.lists import Lists
 from fastoutlier._kernels.search.tile import LANES, below, reaching_box
 from fastoutlier._kernels.search.tree import Tree
-from fastoutlier._kernels.search.walk import Groups, gather, measure_leaf, new_party
+from fastoutlier._kernels.search.walk import Groups, gather, measure_leaf, new_walk_scratch
 
 HIGHEST_LEVEL = float(np.finfo(np.float64).max)
 
@@ -121,11 +121,11 @@ def search_offers(
     `met[i]` gets the number of points and of rows that were offered. For a list without room,
     those are all that there are.
     """
-    party, precision = new_party(blocks), blocks.precision
-    bounds, stack = party.bounds, party.stack
+    scratch, precision = new_walk_scratch(blocks), blocks.precision
+    bounds, stack = scratch.bounds, scratch.stack
     ceilings, spreads = np.empty(LANES), np.empty(LANES)
     for group in range(len(groups.starts) - 1):
-        size = gather(party, blocks, subjects.rows, groups, group)
+        size = gather(scratch, blocks, subjects.rows, groups, group)
         ids = groups.order[groups.starts[group] :]
         for lane in range(size):
             ceilings[lane], spreads[lane] = subjects.levels[ids[lane]], subjects.spreads[ids[lane]]
@@ -136,8 +136,8 @@ def search_offers(
             node = stack[top]
             for lane in range(size):
                 radius = ceilings[lane] * min(spreads[lane], widest[node])
-                bounds[lane] = filter_limit(precision, radius, party.errors[lane])
-            mask = reaching_box(members.metric, party.lanes, bounds, blocks.boxes, node)
+                bounds[lane] = filter_limit(precision, radius, scratch.errors[lane])
+            mask = reaching_box(members.metric, scratch.lanes, bounds, blocks.boxes, node)
             if mask and node & 1:
                 coordinate = subjects.rows[ids[lowest_bit(mask)], tree.axes[node >> 1]]
                 side = np.int64(coordinate >= tree.cuts[node >> 1])
@@ -147,9 +147,9 @@ def search_offers(
                 )
                 top += 2
                 continue
-            for i in range(measure_leaf(party, blocks, node >> 1, mask) if mask else 0):
-                lane = party.active[i]
-                subject, near = ids[lane], below(party.values, i, bounds[lane])
+            for i in range(measure_leaf(scratch, blocks, node >> 1, mask) if mask else 0):
+                lane = scratch.active[i]
+                subject, near = ids[lane], below(scratch.values, i, bounds[lane])
                 room = offers.stops[subject] - offers.starts[subject]
                 while near:
                     point = tree.order[tree.starts[node >> 1] + lowest_bit(near)]

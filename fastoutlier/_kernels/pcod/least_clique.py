@@ -20,7 +20,7 @@ SUBJECT, OFFER = range(2)
 _NO_LIMIT = 2**62
 
 
-class Bench(NamedTuple):
+class CliqueScratch(NamedTuple):
     """Scratch space that outlasts a pause. It holds one subject's offers, once for each copy."""
 
     cursor: np.ndarray  # indexed by the constants above
@@ -32,37 +32,42 @@ class Bench(NamedTuple):
 
 
 @helper
-def _lay_out(members: Members, offers: Lists, subject: int, need: int, bench: Bench) -> int:
-    """Put the offers on the bench in rising order, and return how many there are."""
+def _lay_out(
+    members: Members, offers: Lists, subject: int, need: int, scratch: CliqueScratch
+) -> int:
+    """Copy the offers to `scratch` in rising order, and return how many there are."""
     start, stop, count = offers.starts[subject], offers.stops[subject], 0
     sort_entries(offers.points, offers.distances, start, stop, ((stop - start) // 32) | 1)
     for entry in range(start, stop):
         for _ in range(min(members.weights[offers.points[entry]], need)):
-            bench.points[count], bench.levels[count] = offers.points[entry], offers.distances[entry]
+            scratch.points[count], scratch.levels[count] = (
+                offers.points[entry],
+                offers.distances[entry],
+            )
             count += 1
     return count
 
 
 @helper
-def _measure(members: Members, bench: Bench, offer: int, earlier: int) -> float:
-    p, q = bench.points[offer], bench.points[earlier]
+def _measure(members: Members, scratch: CliqueScratch, offer: int, earlier: int) -> float:
+    p, q = scratch.points[offer], scratch.points[earlier]
     apart = distance(members.metric, members.points, p, members.points, q)
     return join_level(apart, members.spreads[p], members.spreads[q])
 
 
 @helper
-def _between_partners(members: Members, bench: Bench, later: int, earlier: int) -> float:
-    i, j = bench.partners[later], bench.partners[earlier]
-    return bench.joins[i, j] if i < len(bench.joins) else _measure(members, bench, i, j)
+def _between_partners(members: Members, scratch: CliqueScratch, later: int, earlier: int) -> float:
+    i, j = scratch.partners[later], scratch.partners[earlier]
+    return scratch.joins[i, j] if i < len(scratch.joins) else _measure(members, scratch, i, j)
 
 
 @helper
-def _keep_partners(bench: Bench, count: int, level: float) -> int:
+def _keep_partners(scratch: CliqueScratch, count: int, level: float) -> int:
     """Drop the partners that are not joined under `level`, and return how many are left."""
     kept = 0
     for i in range(count):
-        partner, partner_level = bench.partners[i], bench.partner_levels[i]
-        bench.partners[kept], bench.partner_levels[kept] = partner, partner_level
+        partner, partner_level = scratch.partners[i], scratch.partner_levels[i]
+        scratch.partners[kept], scratch.partner_levels[kept] = partner, partner_level
         kept += partner_level < level
     return kept
 
@@ -70,7 +75,7 @@ def _keep_partners(bench: Bench, count: int, level: float) -> int:
 @helper
 def _lower_clique(
     members: Members,
-    bench: Bench,
+    scratch: CliqueScratch,
     count: int,
     size: int,
     level: float,
@@ -86,7 +91,7 @@ def _lower_clique(
     clear(bitset_at(adjacent, 0), count * words)
     for i in range(count):
         for j in range(i):
-            if _between_partners(members, bench, i, j) < level:
+            if _between_partners(members, scratch, i, j) < level:
                 add(bitset_at(adjacent, i * words), j)
                 add(bitset_at(adjacent, j * words), i)
     branches, candidates, _ = frame_at(stack, 0, words, words)
@@ -96,48 +101,48 @@ def _lower_clique(
     if found:
         level = 0.0
         for i in range(size):
-            level = max(level, bench.partner_levels[chosen[i]])
+            level = max(level, scratch.partner_levels[chosen[i]])
             for j in range(i):
                 later, earlier = max(chosen[i], chosen[j]), min(chosen[i], chosen[j])
-                level = max(level, _between_partners(members, bench, later, earlier))
+                level = max(level, _between_partners(members, scratch, later, earlier))
     return level, count * count + _NO_LIMIT - budget
 
 
 @kernel
 def lower_levels(
-    members: Members, subjects: Subjects, offers: Lists, bench: Bench, budget: int
+    members: Members, subjects: Subjects, offers: Lists, scratch: CliqueScratch, budget: int
 ) -> bool:
     """Lower `subjects.levels` as far as the offers allow. False means paused: `budget` ran out."""
-    bits, chosen = np.empty(0, np.uint64), np.empty(len(bench.points), np.int32)
-    for subject in range(bench.cursor[SUBJECT], len(subjects.levels)):
+    bits, chosen = np.empty(0, np.uint64), np.empty(len(scratch.points), np.int32)
+    for subject in range(scratch.cursor[SUBJECT], len(subjects.levels)):
         need, level = subjects.needs[subject], subjects.levels[subject]
-        n_offers = _lay_out(members, offers, subject, need, bench)
-        for offer in range(bench.cursor[OFFER], n_offers):
-            if bench.levels[offer] >= level:
+        n_offers = _lay_out(members, offers, subject, need, scratch)
+        for offer in range(scratch.cursor[OFFER], n_offers):
+            if scratch.levels[offer] >= level:
                 break
             if budget <= 0:
-                bench.cursor[SUBJECT], bench.cursor[OFFER] = subject, offer
+                scratch.cursor[SUBJECT], scratch.cursor[OFFER] = subject, offer
                 return False
             for earlier in range(offer):
-                bench.partners[earlier] = earlier
-                bench.partner_levels[earlier] = _measure(members, bench, offer, earlier)
-                if offer < len(bench.joins):
-                    bench.joins[offer, earlier] = bench.partner_levels[earlier]
+                scratch.partners[earlier] = earlier
+                scratch.partner_levels[earlier] = _measure(members, scratch, offer, earlier)
+                if offer < len(scratch.joins):
+                    scratch.joins[offer, earlier] = scratch.partner_levels[earlier]
             budget -= offer * (8 + members.points.shape[1] // 4)
-            count = _keep_partners(bench, offer, level)
-            while count >= need - 1 and bench.levels[offer] < level:
+            count = _keep_partners(scratch, offer, level)
+            while count >= need - 1 and scratch.levels[offer] < level:
                 room = (4 * count + 3) * words_for(count)
                 if len(bits) < room:
                     bits = np.empty(2 * room, np.uint64)
                 lower, work = 0.0, 0
                 if need > 1:
                     lower, work = _lower_clique(
-                        members, bench, count, need - 1, level, bits, chosen
+                        members, scratch, count, need - 1, level, bits, chosen
                     )
                 budget -= work
                 if lower == level:
                     break
-                subjects.levels[subject] = level = max(lower, bench.levels[offer])
-                count = _keep_partners(bench, count, level)
-        bench.cursor[OFFER] = 0
+                subjects.levels[subject] = level = max(lower, scratch.levels[offer])
+                count = _keep_partners(scratch, count, level)
+        scratch.cursor[OFFER] = 0
     return True

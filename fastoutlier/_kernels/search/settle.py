@@ -16,7 +16,7 @@ CROWDED, BLURRED = -1, -2
 _BLUR = 0.02
 
 
-class Found(NamedTuple):
+class NeighborTable(NamedTuple):
     """Query q's neighbours are the first `sizes[q]` entries of row q."""
 
     sizes: np.ndarray
@@ -30,7 +30,7 @@ class Job(NamedTuple):
     queries: np.ndarray
     points: np.ndarray
     rank: int
-    found: Found
+    found: NeighborTable
 
 
 @helper

@@ -31,7 +31,7 @@ class Groups(NamedTuple):
     homes: np.ndarray  # the leaf that each entry of `order` falls in
 
 
-class Party(NamedTuple):
+class WalkScratch(NamedTuple):
     """Scratch space of the group that is walking."""
 
     rows: np.ndarray  # (LANES, columns)
@@ -44,9 +44,9 @@ class Party(NamedTuple):
 
 
 @kernel
-def new_party(blocks: Blocks) -> Party:
+def new_walk_scratch(blocks: Blocks) -> WalkScratch:
     columns, dtype = blocks.values.shape[1], blocks.values.dtype
-    return Party(
+    return WalkScratch(
         np.empty((LANES, columns), dtype),
         np.empty((columns, LANES), dtype),
         np.empty(LANES),
@@ -58,46 +58,48 @@ def new_party(blocks: Blocks) -> Party:
 
 
 @helper
-def gather(party: Party, blocks: Blocks, queries: np.ndarray, groups: Groups, group: int) -> int:
+def gather(
+    scratch: WalkScratch, blocks: Blocks, queries: np.ndarray, groups: Groups, group: int
+) -> int:
     """Load a group, and return its size. Spare lanes get a bound that nothing is under."""
     start, size = groups.starts[group], groups.starts[group + 1] - groups.starts[group]
     for lane in range(size):
         query = groups.order[start + lane]
-        party.errors[lane] = encode(blocks, queries, query, party.rows, party.lanes, lane)
-        party.bounds[lane] = np.inf
+        scratch.errors[lane] = encode(blocks, queries, query, scratch.rows, scratch.lanes, lane)
+        scratch.bounds[lane] = np.inf
     for lane in range(size, LANES):
-        party.bounds[lane] = -np.inf
+        scratch.bounds[lane] = -np.inf
         for column in range(queries.shape[1]):
-            party.lanes[column, lane] = 0
+            scratch.lanes[column, lane] = 0
     return size
 
 
 @helper
-def measure_leaf(party: Party, blocks: Blocks, leaf: int, mask: int) -> int:
+def measure_leaf(scratch: WalkScratch, blocks: Blocks, leaf: int, mask: int) -> int:
     """Run the tiles of the lanes in `mask`, and return how many there are."""
     count = 0
     while mask:
-        party.active[count] = lowest_bit(mask)
+        scratch.active[count] = lowest_bit(mask)
         mask &= mask - 1
         count += 1
     for spare in range(ROWS - 1):
-        party.active[count + spare] = party.active[0]
+        scratch.active[count + spare] = scratch.active[0]
     metric = blocks.precision.metric
-    distance_tiles(metric, party.rows, party.active, count, blocks.values, leaf, party.values)
+    distance_tiles(metric, scratch.rows, scratch.active, count, blocks.values, leaf, scratch.values)
     return count
 
 
 @kernel
 def walk(job: Job, tree: Tree, blocks: Blocks, groups: Groups, first: int, last: int) -> int:
     """Search for a range of groups. Returns how many (query, leaf) pairs were measured."""
-    party = new_party(blocks)
-    bounds, stack = party.bounds, party.stack
+    scratch = new_walk_scratch(blocks)
+    bounds, stack = scratch.bounds, scratch.stack
     lists = np.empty((LANES, job.found.points.shape[1] // WIDTH, WIDTH))
     kth = place(lists, job.rank)
     measured = 0
     for group in range(first, last):
         start = groups.starts[group]
-        size = gather(party, blocks, job.queries, groups, group)
+        size = gather(scratch, blocks, job.queries, groups, group)
         lists.fill(np.inf)
         stack[0], top, warmed = tree.root, min(size, 1), 0
         while top > 0:
@@ -111,7 +113,7 @@ def walk(job: Job, tree: Tree, blocks: Blocks, groups: Groups, first: int, last:
                 top -= 1
                 node = stack[top]
                 mask = reaching_box(
-                    blocks.precision.metric, party.lanes, bounds, blocks.boxes, node
+                    blocks.precision.metric, scratch.lanes, bounds, blocks.boxes, node
                 )
                 if mask == 0:
                     continue
@@ -132,24 +134,24 @@ def walk(job: Job, tree: Tree, blocks: Blocks, groups: Groups, first: int, last:
                         mask &= ~(int(groups.homes[start + lane] == leaf) << lane)
                     if mask == 0:
                         continue
-            count = measure_leaf(party, blocks, leaf, mask)
+            count = measure_leaf(scratch, blocks, leaf, mask)
             measured += count
             hits = 0
             for i in range(count):
-                hits |= any_below(party.values, i, bounds[unsigned(party.active[i])]) << i
+                hits |= any_below(scratch.values, i, bounds[unsigned(scratch.active[i])]) << i
             first_member = tree.starts[leaf]
             while hits:
                 i = lowest_bit(hits)
                 hits &= hits - 1
-                lane = unsigned(party.active[i])
-                mask = below(party.values, i, bounds[lane])
+                lane = unsigned(scratch.active[i])
+                mask = below(scratch.values, i, bounds[lane])
                 while mask:
                     member = lowest_bit(mask)
                     mask &= mask - 1
                     point = tree.order[unsigned(first_member + member)]
-                    offer(lists, lane, party.values[i, member], point)
+                    offer(lists, lane, scratch.values[i, member], point)
                 bounds[lane] = admission_bound(lists, lane, kth, _MARGIN)
         for lane in range(size):
             query = groups.order[start + lane]
-            settle(job, query, lists, lane, bounds[lane], blocks.precision, party.errors[lane])
+            settle(job, query, lists, lane, bounds[lane], blocks.precision, scratch.errors[lane])
     return measured

@@ -11,7 +11,13 @@ from fastoutlier._kernels.search.distance import distance
 from fastoutlier._kernels.search.lists import end_of_ties, sort_entries
 from fastoutlier._kernels.search.tile import LANES, below, below_each, reaching_box
 from fastoutlier._kernels.search.tree import Tree
-from fastoutlier._kernels.search.walk import Groups, Party, gather, measure_leaf, new_party
+from fastoutlier._kernels.search.walk import (
+    Groups,
+    WalkScratch,
+    gather,
+    measure_leaf,
+    new_walk_scratch,
+)
 
 
 class Reach(NamedTuple):
@@ -38,12 +44,12 @@ class RadiusJob(NamedTuple):
 @kernel
 def fill_reach(reach: Reach, tree: Tree, blocks: Blocks, points: np.ndarray) -> None:
     """Write the limits of every leaf, from `reach.radii`."""
-    party = new_party(blocks)
+    scratch = new_walk_scratch(blocks)
     for leaf in range(len(tree.axes)):
         greatest = 0.0
         for lane in range(tree.starts[leaf + 1] - tree.starts[leaf]):
             point = tree.order[tree.starts[leaf] + lane]
-            error = encode(blocks, points, point, party.rows, party.lanes, lane)
+            error = encode(blocks, points, point, scratch.rows, scratch.lanes, lane)
             reach.limits[leaf * LANES + lane] = filter_limit(
                 blocks.precision, reach.radii[point], error
             )
@@ -53,7 +59,7 @@ def fill_reach(reach: Reach, tree: Tree, blocks: Blocks, points: np.ndarray) -> 
 
 @helper
 def _mark_candidates(
-    party: Party,
+    scratch: WalkScratch,
     reach: Reach,
     tree: Tree,
     blocks: Blocks,
@@ -62,7 +68,7 @@ def _mark_candidates(
     marks: np.ndarray,
 ) -> tuple[int, int]:
     """Fill rows of `marks` with a mask per query, then the leaf. Counts the rows and bits."""
-    bounds, stack = party.bounds, party.stack
+    bounds, stack = scratch.bounds, scratch.stack
     stack[0], top, rows, bits = tree.root, 1, 0, 0
     while top > 0:
         top -= 1
@@ -70,7 +76,7 @@ def _mark_candidates(
         limit = reach.node_limits[node, 1, 0] if len(reach.radii) else bounds.dtype.type(0)
         for lane in range(LANES):
             widened[lane] = max(bounds[lane], limit)
-        mask = reaching_box(blocks.precision.metric, party.lanes, widened, blocks.boxes, node)
+        mask = reaching_box(blocks.precision.metric, scratch.lanes, widened, blocks.boxes, node)
         mask &= (1 << size) - 1
         if mask and node & 1:
             stack[top], stack[top + 1] = tree.children[node, 1], tree.children[node, 0]
@@ -79,11 +85,11 @@ def _mark_candidates(
             leaf, before = node >> 1, bits
             for lane in range(LANES):
                 marks[rows, lane] = 0
-            for i in range(measure_leaf(party, blocks, leaf, mask)):
-                members = below(party.values, i, bounds[party.active[i]])
+            for i in range(measure_leaf(scratch, blocks, leaf, mask)):
+                members = below(scratch.values, i, bounds[scratch.active[i]])
                 if len(reach.radii):
-                    members |= below_each(party.values, i, reach.limits, leaf)
-                marks[rows, party.active[i]] = members
+                    members |= below_each(scratch.values, i, reach.limits, leaf)
+                marks[rows, scratch.active[i]] = members
                 bits += popcount(members)
             marks[rows, LANES] = leaf
             rows += bits > before
@@ -106,18 +112,18 @@ def within(
 
     Returns that group, the entries written, and the room that the group needs.
     """
-    party, precision, reach = new_party(blocks), blocks.precision, job.reach
+    scratch, precision, reach = new_walk_scratch(blocks), blocks.precision, job.reach
     widened = np.empty(LANES, blocks.values.dtype)
     marks = np.empty((len(blocks.values) + 1, LANES + 1), np.uint32)
     end = 0
     for group in range(first, last):
-        size = gather(party, blocks, job.queries, groups, group)
+        size = gather(scratch, blocks, job.queries, groups, group)
         queries = groups.order[groups.starts[group] :]
         for lane in range(size):
-            party.bounds[lane] = filter_limit(
-                precision, job.radii[queries[lane]], party.errors[lane]
+            scratch.bounds[lane] = filter_limit(
+                precision, job.radii[queries[lane]], scratch.errors[lane]
             )
-        rows, candidates = _mark_candidates(party, reach, tree, blocks, size, widened, marks)
+        rows, candidates = _mark_candidates(scratch, reach, tree, blocks, size, widened, marks)
         if end + candidates > len(points):
             return group, end, candidates
         for lane in range(size):
