@@ -51,11 +51,15 @@ class ExactIndex:
         return self._searches[dtype]
 
     def nearest(self, queries: np.ndarray, rank: int, workers: Workers = SERIAL) -> Lists:
-        """Each query's `rank` nearest points (at most all of them), and all that tie with the last.
+        """Each query's `rank` nearest points (at most all), and all that tie with the last."""
+        return self._nearest(queries, rank, workers, own=False)
 
-        Passing `self.points` itself is faster, and lists each point first among its own.
-        """
-        own, n = queries is self.points, len(queries)
+    def nearest_to_own(self, rank: int, workers: Workers = SERIAL) -> Lists:
+        """`nearest` of the index's own points, but faster. Each is first in its own list."""
+        return self._nearest(self.points, rank, workers, own=True)
+
+    def _nearest(self, queries: np.ndarray, rank: int, workers: Workers, own: bool) -> Lists:
+        n = len(queries)
 
         def require(entries: int, entry_bytes: int) -> None:
             require_memory(
@@ -81,7 +85,7 @@ class ExactIndex:
         )
         job = Job(queries, self.points, rank, found)
         if use_scan:
-            self._flat_search(plan, workers).nearest(job, plan.margin, workers)
+            self._flat_search(plan, workers).nearest(job, plan.margin, workers, mutual=own)
             if len(blurred := np.flatnonzero(found.sizes == BLURRED)):
                 search.nearest(job, search.groups(queries, blurred, workers), workers)
         else:
@@ -152,12 +156,8 @@ class ExactIndex:
             reach = self._reach = search.reach(point_radii)
         assert reach is not None
         radii = np.zeros(len(queries)) if radii is None else radii
-        groups = (
-            search.own_groups() if queries is self.points else search.groups(queries, None, workers)
-        )
-        return search.within(
-            RadiusJob(queries, radii, self.points, reach, 0), groups, workers, remedy
-        )
+        job = RadiusJob(queries, radii, self.points, reach, 0)
+        return search.within(job, search.groups(queries, None, workers), workers, remedy)
 
     def _flat_search(self, plan: SearchPlan, workers: Workers) -> FlatSearch:
         assert plan.frame is not None

@@ -92,9 +92,12 @@ class FlatSearch:
         )
         self._no_bounds = np.zeros(len(self.grid.ids), np.int32)
 
-    def nearest(self, job: Job, margin: float, workers: Workers) -> None:
-        """Fill in `job.found`, admitting candidates up to `margin` times the k-th filter value."""
-        mutual, n = job.queries is job.points, len(job.queries)
+    def nearest(self, job: Job, margin: float, workers: Workers, mutual: bool) -> None:
+        """Fill in `job.found`, admitting candidates up to `margin` times the k-th filter value.
+
+        `mutual` says that the queries are the points themselves.
+        """
+        n = len(job.queries)
         queries = (
             self.grid
             if mutual

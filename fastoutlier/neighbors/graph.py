@@ -233,9 +233,7 @@ def build_graph(
         if worth_approximating(len(training.points), rank):
             lists, recall = approximate_lists(training.index, rank, random, workers)
             return NeighborGraph(training, lists, n_neighbors, estimated_recall=recall)
-    return NeighborGraph(
-        training, training.index.nearest(training.points, rank, workers), n_neighbors
-    )
+    return NeighborGraph(training, training.index.nearest_to_own(rank, workers), n_neighbors)
 
 
 def warn_if_shrunk(n_neighbors: int, k: int, unit: str) -> None:

@@ -73,8 +73,11 @@ def least_levels(
         workers.over_ranges(look_nearby, len(levels), _TASK_OFFERS // room, "Cliques")
         while len(unsettled := np.flatnonzero(levels > complete)):
             search = _OfferSearch(training, members, workers)
-            if subjects.rows is members.points:
-                np.maximum(members.floors, np.minimum(levels, complete), out=members.floors)
+            own = subjects.own_points >= 0
+            if own.any():
+                np.maximum.at(
+                    members.floors, subjects.own_points[own], np.minimum(levels, complete)[own]
+                )
             room = min(_GROWTH * room, len(members.points) + 1)
             size = min(search.task_size(len(unsettled), workers), 1 + _TASK_OFFERS // room)
             workers.over_ranges(look_further, len(unsettled), size, "Cliques further out")
