@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 import fastoutlier
 from fastoutlier._atomic import atomic_write
+from fastoutlier.cli.files import check_outputs, choose_column, choose_columns
 from fastoutlier.cli.pictures import check_picture, draw_flows
 from fastoutlier.cli.summary import file_lines
 from fastoutlier.cli.terminal import aligned, counted, shortened, show
@@ -25,9 +26,9 @@ from fastoutlier.tables.batch import Batch
 from fastoutlier.tables.dates import TimeSpelling, join_times, read_times
 from fastoutlier.tables.encoding import category_key
 from fastoutlier.tables.numbers import read_numbers
-from fastoutlier.tables.reading import Table, choose_column, choose_columns, open_tables
+from fastoutlier.tables.reading import Table, open_tables
 from fastoutlier.tables.settings import ReadSettings
-from fastoutlier.tables.writing import check_outputs, is_parquet, table_writer
+from fastoutlier.tables.writing import is_parquet, table_writer
 
 _SPANS = ("window", "step", "warmup")
 

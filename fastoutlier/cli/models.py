@@ -9,13 +9,14 @@ import numpy as np
 
 import fastoutlier
 from fastoutlier._names import DETECTORS
+from fastoutlier.cli.files import choose_columns
 from fastoutlier.cli.results import RESULT_COLUMNS
 from fastoutlier.cli.settings import FitSettings, RunSettings
 from fastoutlier.detectors.base import Detector
 from fastoutlier.tables.batch import distinct_names, fold, listed
 from fastoutlier.tables.encoding import Encoding, NumberColumn
 from fastoutlier.tables.model import TableModel
-from fastoutlier.tables.reading import Table, choose_columns
+from fastoutlier.tables.reading import Table
 from fastoutlier.tables.roles import Choices
 
 _PARAMETER_OF = {

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import fastoutlier
 from fastoutlier._parallel import Workers
+from fastoutlier.cli.files import check_outputs, choose_column
 from fastoutlier.cli.labels import Labels
 from fastoutlier.cli.models import build_detector, column_choices, load_model
 from fastoutlier.cli.pictures import check_picture, draw_scores
@@ -16,10 +17,10 @@ from fastoutlier.cli.summary import Summary
 from fastoutlier.cli.terminal import show
 from fastoutlier.tables.batch import find_column, fold
 from fastoutlier.tables.model import TableModel, spread
-from fastoutlier.tables.reading import Table, choose_column, open_tables, progress_bar, read_all
+from fastoutlier.tables.reading import Table, open_tables, progress_bar, read_all
 from fastoutlier.tables.roles import choose_encoding
 from fastoutlier.tables.settings import ReadSettings
-from fastoutlier.tables.writing import check_outputs, is_parquet, table_writer
+from fastoutlier.tables.writing import is_parquet, table_writer
 
 Item = TypeVar("Item")
 

@@ -125,24 +125,6 @@ def progress_bar(step: str, tables: Sequence[Table], shown: bool) -> tqdm:
     return tqdm(desc=step, total=total, unit=" rows", unit_scale=True, disable=not shown)
 
 
-def choose_columns(wanted: Iterable[str], table: Table) -> list[str]:
-    """The columns that an option names: by name, by number from 1, or as a list with commas."""
-    names, chosen = table.schema.names, []
-    for entry in wanted:
-        for name in [entry] if entry in names else map(str.strip, entry.split(",")):
-            if name not in names and name.isdecimal() and 1 <= int(name) <= len(names):
-                name = names[int(name) - 1]
-            chosen.append(find_column(name, names, table.source.name))
-    return chosen
-
-
-def choose_column(wanted: str, table: Table, option: str) -> str:
-    column, *others = choose_columns([wanted], table)
-    if others:
-        raise ValueError(f"{option} takes one column.")
-    return column
-
-
 def _open_table(name: str, settings: ReadSettings, cleanup: ExitStack) -> Table:
     path = Path(name)
     if name == "-" or not path.is_file():  # a stream can be read only once, so it goes to disk

@@ -1,11 +1,11 @@
-"""Writes results as CSV, TSV or Parquet: atomically, and never over an input."""
+"""Writes results as CSV, TSV or Parquet, atomically."""
 
 import csv
 import gzip
 import io
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -22,28 +22,6 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 _PARQUET = (".parquet", ".pq")
 _FORMULA = r"^(?:[\t\r]|\s*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}])"
 _SIGNED_NUMBER = r"^ *[-+](?:[\d.,]*(?:[eE][-+]?\d+)?%?) *$"
-
-
-def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
-    """Refuse an output that is also an input, or another output, under whatever name."""
-    taken = {_identity(name, sys.stdin): "an input" for name in inputs if name}
-    for name in filter(None, outputs):
-        identity = _identity(name, sys.stdout)
-        if identity is not None and identity in taken:
-            raise ValueError(f"{name} is also {taken[identity]}. Write to another file.")
-        taken[identity] = "another output"
-        if name != "-" and not os.path.isdir(os.path.dirname(os.path.realpath(name))):
-            raise ValueError(f"{name} can't be written: its folder doesn't exist.")
-
-
-def _identity(name: str, standard: Any) -> object:
-    """What makes two names one file; None for a pipe or a terminal."""
-    try:
-        target = standard.fileno() if name == "-" else name
-        status = os.stat(target)
-    except OSError:
-        return None if name == "-" else os.path.normcase(os.path.realpath(name))
-    return (status.st_dev, status.st_ino) if os.path.isfile(target) else None
 
 
 def is_parquet(name: str) -> bool:

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastoutlier.tables.writing import check_outputs, table_writer
+from fastoutlier.cli.files import check_outputs
+from fastoutlier.tables.writing import table_writer
 
 
 def written(path, **columns):

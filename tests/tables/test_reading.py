@@ -12,9 +12,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fastoutlier.cli.files import choose_columns
 from fastoutlier.tables import reading, text_file
 from fastoutlier.tables.numbers import read_numbers
-from fastoutlier.tables.reading import choose_columns, open_tables, read_all
+from fastoutlier.tables.reading import open_tables, read_all
 from fastoutlier.tables.settings import ReadSettings
 
 HEADER = "city,amount,count\n"
