@@ -1,39 +1,31 @@
-"""Bit operations on integers of any width."""
+"""Bit operations on integers, which are widened to 64 bits."""
 
 from typing import Any
 
 from numba import types
-from numba.extending import intrinsic
 
 from fastoutlier._kernels.jit import cgutils
+from fastoutlier._kernels.simd import INT64, lowered
 
 
-@intrinsic
-def popcount(typing_context: Any, word: Any) -> Any:
+@lowered(types.int64)
+def popcount(builder: Any, word: Any) -> Any:
     """The number of set bits."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return context.cast(builder, builder.ctpop(args[0]), word, types.int64)
-
-    return types.int64(word), generate
+    return builder.ctpop(word)
 
 
-@intrinsic
-def lowest_bit(typing_context: Any, word: Any) -> Any:
-    """The position of the lowest set bit, or the word's width if there is none."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return context.cast(builder, builder.cttz(args[0], cgutils.false_bit), word, types.int64)
-
-    return types.int64(word), generate
+@lowered(types.int64)
+def lowest_bit(builder: Any, word: Any) -> Any:
+    """The position of the lowest set bit, or 64 if there is none."""
+    return builder.cttz(word, cgutils.false_bit)
 
 
-@intrinsic
-def unsigned(typing_context: Any, index: Any) -> Any:
+@lowered(types.int64)
+def leading_zeros(builder: Any, word: Any) -> Any:
+    return builder.ctlz(word, cgutils.false_bit)
+
+
+@lowered(types.int64)
+def unsigned(builder: Any, index: Any) -> Any:
     """An index that is never negative, as int64. Numba then skips wrapping it round."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = context.cast(builder, args[0], index, types.int64)
-        return builder.and_(value, value.type(2**63 - 1))
-
-    return types.int64(index), generate
+    return builder.and_(index, INT64(2**63 - 1))

@@ -5,11 +5,12 @@ registers the target has.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import partial, reduce, wraps
 from typing import Any
 
 import numba
 from llvmlite import ir
+from numba.extending import intrinsic
 
 from fastoutlier._kernels.jit import cgutils, target_has
 
@@ -75,6 +76,18 @@ def lowering(body: Callable[..., Any]) -> Callable[..., Any]:
     return generate
 
 
+def lowered(signature: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    """Turn `body(builder, *arguments)` into an intrinsic that kernels call with the arguments.
+
+    `signature` is the result's type, or a function from the arguments' types to a whole signature.
+    """
+
+    def decorate(body: Callable[..., Any]) -> Any:
+        return intrinsic(wraps(body)(lambda _, *kinds: (signature(*kinds), lowering(body))))
+
+    return decorate
+
+
 def shuffle(builder: Any, first: Any, second: Any, lanes: Sequence[int]) -> Any:
     order = ir.Constant(ir.VectorType(INT32, len(lanes)), list(lanes))
     return builder.shuffle_vector(first, second, order)
@@ -114,6 +127,13 @@ def call(builder: Any, name: str, *vectors: Any, flags: Sequence[str] = ()) -> A
 def pieces(builder: Any, vector: Any, width: int) -> list[Any]:
     starts = range(0, vector.type.count, width)
     return [shuffle(builder, vector, vector, range(start, start + width)) for start in starts]
+
+
+def fold_lanes(builder: Any, merge: Callable[..., Any], vector: Any) -> Any:
+    """Merge a vector's halves until it has one lane."""
+    while (half := vector.type.count // 2) > 0:
+        vector = merge(builder, *pieces(builder, vector, half))
+    return vector
 
 
 def bit_mask(builder: Any, flags: Any) -> Any:

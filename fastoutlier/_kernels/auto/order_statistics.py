@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from fastoutlier._kernels.auto.small_tiles import PADDING
 from fastoutlier._kernels.jit import helper
@@ -19,73 +18,55 @@ from fastoutlier._kernels.simd import (
     Array,
     accumulate,
     broadcast,
-    lowering,
+    fold_lanes,
+    lowered,
     maximum,
     minimum,
-    shuffle,
 )
 
-_Builder = ir.IRBuilder
 
+def _make_reduction(
+    test: str, merge: Callable[..., Any], neutral: float, of_values: bool = False
+) -> Any:
+    """`reduce(lines, i, bound)` merges the line's entries that pass `entry <test> bound`.
 
-def _make_reduction(test: str, merge: Callable[..., Any], neutral: float) -> Any:
-    """`reduce(lines, i, bound, values, j)` merges `values[j]` where `lines[i] <test> bound`.
-
-    An integer `neutral` counts those places instead.
+    An integer `neutral` counts them instead. With `of_values`, a last argument holds one line
+    whose entries are merged in their stead.
     """
     counts = isinstance(neutral, int)
+    result = types.int64 if counts else types.float64
 
-    def body(builder: Any, lines: Array, i: Any, bound: Any, values: Array, j: Any) -> Any:
+    def body(builder: Any, lines: Array, i: Any, bound: Any, values: Array | None) -> Any:
         kind = ir.VectorType(INT64 if counts else lines.element, PADDING)
         nothing, bounds = ir.Constant(kind, [neutral] * PADDING), broadcast(builder, bound, PADDING)
 
         def step(index: Any, totals: list[Any]) -> list[Any]:
             start = builder.mul(index, INT64(PADDING))
-            passed = builder.fcmp_ordered(test, lines.load([i, start], PADDING), bounds)
-            value = ir.Constant(kind, [1] * PADDING) if counts else values.load([j, start], PADDING)
+            entries = lines.load([i, start], PADDING)
+            value = values.load([0, start], PADDING) if values else entries
+            value = ir.Constant(kind, [1] * PADDING) if counts else value
+            passed = builder.fcmp_ordered(test, entries, bounds)
             return [merge(builder, totals[0], builder.select(passed, value, nothing))]
 
-        (total,) = accumulate(
-            builder, builder.udiv(lines.shape[1], INT64(PADDING)), [nothing], step
-        )
-        while (half := total.type.count // 2) > 0:
-            halves = (shuffle(builder, total, total, range(s, s + half)) for s in (0, half))
-            total = merge(builder, *halves)
-        return builder.extract_element(total, INT32(0))
+        steps = builder.udiv(lines.shape[1], INT64(PADDING))
+        (total,) = accumulate(builder, steps, [nothing], step)
+        return builder.extract_element(fold_lanes(builder, merge, total), INT32(0))
 
-    @intrinsic
-    def reduce(typing: Any, lines: Any, i: Any, bound: Any, values: Any, j: Any) -> Any:
-        result = types.int64 if counts else types.float64
-        return result(lines, i, types.float64, values, j), lowering(body)
-
-    return reduce
+    typed = lowered(lambda lines, i, bound, *rest: result(lines, i, types.float64, *rest))
+    return typed(body if of_values else lambda b, lines, i, bound: body(b, lines, i, bound, None))
 
 
-_count_up_to = _make_reduction("<=", _Builder.add, 0)
-_sum_up_to = _make_reduction("<=", _Builder.fadd, 0.0)
-_largest_up_to = _make_reduction("<=", maximum, 0.0)
-_smallest_from = _make_reduction(">=", minimum, np.inf)
-
-
-@helper
-def count_up_to(lines: np.ndarray, i: int, bound: float) -> int:
-    return _count_up_to(lines, i, bound, lines, i)
-
-
-@helper
-def largest_up_to(lines: np.ndarray, i: int, bound: float) -> float:
-    return _largest_up_to(lines, i, bound, lines, i)
-
-
-@helper
-def smallest_from(lines: np.ndarray, i: int, bound: float) -> float:
-    return _smallest_from(lines, i, bound, lines, i)
+count_up_to = _make_reduction("<=", ir.IRBuilder.add, 0)
+largest_up_to = _make_reduction("<=", maximum, 0.0)
+smallest_from = _make_reduction(">=", minimum, np.inf)
+_sum_up_to = _make_reduction("<=", ir.IRBuilder.fadd, 0.0)
+_sum_where_up_to = _make_reduction("<=", ir.IRBuilder.fadd, 0.0, of_values=True)
 
 
 @helper
 def mean_where_up_to(lines: np.ndarray, i: int, bound: float, values: np.ndarray) -> float:
     """The mean of `values[0]` over the places where the line is at most `bound`."""
-    return _sum_up_to(lines, i, bound, values, 0) / count_up_to(lines, i, bound)
+    return _sum_where_up_to(lines, i, bound, values) / count_up_to(lines, i, bound)
 
 
 @helper
@@ -112,4 +93,4 @@ def smallest(
         if in_a_gap:
             low, high = smallest_from(lines, i, low), largest_up_to(lines, i, high)
     kth = largest_up_to(lines, i, high)
-    return kth, _sum_up_to(lines, i, kth, lines, i) - (up_to_high - k) * kth
+    return kth, _sum_up_to(lines, i, kth) - (up_to_high - k) * kth

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from fastoutlier._kernels.jit import helper, target_has
-from fastoutlier._kernels.simd import INT64, Array, accumulate, broadcast, call, lowering, maximum
+from fastoutlier._kernels.simd import INT64, Array, accumulate, broadcast, call, lowered, maximum
 
 BLOCK_POINTS = 16 if target_has("avx512bw") else 8
 # Rows come in batches, so that a block is fetched once for many of them.
@@ -70,11 +69,7 @@ def _make_tile(manhattan: bool) -> Any:
         for row, total in zip(chosen, totals, strict=True):
             out.store([row, builder.mul(block, INT64(BLOCK_POINTS))], total)
 
-    @intrinsic
-    def tile(typing: Any, rows: Any, first: Any, blocks: Any, block: Any, out: Any) -> Any:
-        return types.void(rows, first, blocks, block, out), lowering(body)
-
-    return tile
+    return lowered(types.void)(body)
 
 
 _product_tile, _manhattan_tile = _make_tile(manhattan=False), _make_tile(manhattan=True)

@@ -10,8 +10,8 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from fastoutlier._kernels.bits import lowest_bit, popcount
-from fastoutlier._kernels.jit import cgutils, helper
+from fastoutlier._kernels.bits import leading_zeros, lowest_bit, popcount
+from fastoutlier._kernels.jit import helper
 
 Bitset = Any
 NO_BITS = np.uint64(0)
@@ -36,14 +36,6 @@ def _slice_from(array: np.ndarray, offset: int) -> Bitset:
 bitset_at: Any = _slice_from if numba.config.BOUNDSCHECK else _pointer_into
 
 
-@intrinsic
-def _leading_zeros(typing_context: Any, word: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.ctlz(args[0], cgutils.false_bit)
-
-    return types.int64(types.uint64), generate
-
-
 @helper
 def words_for(n_bits: int) -> int:
     return (n_bits + 63) >> 6
@@ -57,11 +49,6 @@ def add(bitset: Bitset, member: int) -> None:
 @helper
 def discard(bitset: Bitset, member: int) -> None:
     bitset[member >> 6] &= ~(ONE_BIT << np.uint64(member & 63))
-
-
-@helper
-def contains(bitset: Bitset, member: int) -> bool:
-    return (bitset[member >> 6] >> np.uint64(member & 63)) & ONE_BIT != NO_BITS
 
 
 @helper
@@ -92,7 +79,7 @@ def highest_member(bitset: Bitset, words: int) -> int:
     """The greatest member, or -1 if the set is empty."""
     for word in range(words - 1, -1, -1):
         if bitset[word]:
-            return 64 * word + 63 - _leading_zeros(bitset[word])
+            return 64 * word + 63 - leading_zeros(bitset[word])
     return -1
 
 

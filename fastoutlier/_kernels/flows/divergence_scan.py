@@ -14,14 +14,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
 from fastoutlier._kernels.bits import lowest_bit
 from fastoutlier._kernels.flows.divergence import Distributions, Nearest, divergence, keep_if_nearer
 from fastoutlier._kernels.jit import helper, kernel
 from fastoutlier._kernels.search.grid_tile import add_products
 from fastoutlier._kernels.search.tile import LANES, ROWS, below, tile_totals
-from fastoutlier._kernels.simd import INT64, Array, accumulate, any_less, broadcast, call, lowering
+from fastoutlier._kernels.simd import INT64, Array, accumulate, any_less, broadcast, call, lowered
 
 STRIP = 64  # queries, one bit of a word each
 _RADIUS = 32_000.0
@@ -93,46 +92,40 @@ def pack_rows(
         packed.constants[row] = constant - _SINGLE_SLACK * abs(constant)
 
 
-@intrinsic
+@lowered(types.int64)
 def _filter_block(
-    typing: Any, pairs: Any, limits: Any, n_tiles: Any, packed: Any, block: Any, least: Any
+    builder: Any,
+    pairs: Array,
+    limits: Array,
+    n_tiles: Any,
+    packed: Any,
+    block: Any,
+    least: Array,
 ) -> Any:
     """Write each query's least possible divergences from a block, less the query's constant.
 
     A query's `limits` are its scale, that times the product's greatest error, and its bound.
     Returns the mask of the queries with a value under their bound.
     """
+    first = builder.mul(block, INT64(LANES))
 
-    def body(
-        builder: Any,
-        pairs: Array,
-        limits: Array,
-        n_tiles: Any,
-        packed: Any,
-        block: Any,
-        least: Array,
-    ) -> Any:
-        first = builder.mul(block, INT64(LANES))
+    def step(tile: Any, carried: list[Any]) -> list[Any]:
+        (hits,) = carried
+        rows = [builder.add(builder.mul(tile, INT64(ROWS)), INT64(r)) for r in range(ROWS)]
+        totals = tile_totals(builder, add_products, pairs, rows, packed.blocks, block)
+        for row, total in zip(rows, totals, strict=True):
+            scale, error = (broadcast(builder, limits.load([row, i]), LANES) for i in (0, 1))
+            most = call(builder, "fmuladd", builder.sitofp(total, scale.type), scale, error)
+            factors, constants = (
+                a.load([first], LANES) for a in (packed.factors, packed.constants)
+            )
+            values = call(builder, "fmuladd", most, factors, constants)
+            least.store([row, 0], values)
+            hit = any_less(builder, values, limits.load([row, 2]))
+            hits = builder.or_(hits, builder.shl(hit, row))
+        return [hits]
 
-        def step(tile: Any, carried: list[Any]) -> list[Any]:
-            (hits,) = carried
-            rows = [builder.add(builder.mul(tile, INT64(ROWS)), INT64(r)) for r in range(ROWS)]
-            totals = tile_totals(builder, add_products, pairs, rows, packed.blocks, block)
-            for row, total in zip(rows, totals, strict=True):
-                scale, error = (broadcast(builder, limits.load([row, i]), LANES) for i in (0, 1))
-                most = call(builder, "fmuladd", builder.sitofp(total, scale.type), scale, error)
-                factors, constants = (
-                    a.load([first], LANES) for a in (packed.factors, packed.constants)
-                )
-                values = call(builder, "fmuladd", most, factors, constants)
-                least.store([row, 0], values)
-                hit = any_less(builder, values, limits.load([row, 2]))
-                hits = builder.or_(hits, builder.shl(hit, row))
-            return [hits]
-
-        return accumulate(builder, n_tiles, [INT64(0)], step)[0]
-
-    return types.int64(pairs, limits, n_tiles, packed, block, least), lowering(body)
+    return accumulate(builder, n_tiles, [INT64(0)], step)[0]
 
 
 @kernel

@@ -1,24 +1,24 @@
 """Exact float64 distances: the only values that reach a graph or a score."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, register_jitable
+from numba.extending import register_jitable
 
-from fastoutlier._kernels.jit import helper, kernel
+from fastoutlier._kernels.jit import cgutils, helper, kernel
 from fastoutlier._kernels.simd import (
     INT32,
     INT64,
     Array,
     accumulate,
     call,
-    lowering,
+    fold_lanes,
+    lowered,
     maximum,
-    pieces,
 )
 
 # Cosine works on unit rows, where it is half the squared Euclidean distance.
@@ -43,6 +43,24 @@ def keep_largest(builder: Any, total: Any, a: Any, b: Any) -> Any:
     return maximum(builder, total, call(builder, "fabs", builder.fsub(a, b)))
 
 
+def per_metric(builder: Any, metric: Any, build: Callable[[Any], Any], steps: Sequence[Any]) -> Any:
+    """Branch to the code of `build(step)`, and return its int64.
+
+    `steps` are for squares (Euclidean and cosine), for Manhattan and for Chebyshev.
+    """
+    result = cgutils.alloca_once(builder, INT64)
+    *cases, after = (builder.append_basic_block() for _ in range(4))
+    switch = builder.switch(metric, cases[0])
+    switch.add_case(INT64(MANHATTAN), cases[1])
+    switch.add_case(INT64(CHEBYSHEV), cases[2])
+    for case, step in zip(cases, steps, strict=True):
+        builder.position_at_end(case)
+        builder.store(build(step), result)
+        builder.branch(after)
+    builder.position_at_end(after)
+    return builder.load(result)
+
+
 def _make_fold(combine: Callable[..., Any], merge: Callable[..., Any]) -> Any:
     """Folds two rows in a fixed order, so that every caller and processor gets the same bits."""
 
@@ -61,15 +79,10 @@ def _make_fold(combine: Callable[..., Any], merge: Callable[..., Any]) -> Any:
         rest = builder.urem(columns, INT64(_WIDTH))
         zero = ir.Constant(ir.VectorType(a.element, _WIDTH), None)
         total = fold(INT64(0), builder.udiv(columns, INT64(_WIDTH)), zero)
-        while (half := total.type.count // 2) > 0:
-            total = merge(builder, *pieces(builder, total, half))
+        total = fold_lanes(builder, merge, total)
         return builder.extract_element(fold(builder.sub(columns, rest), rest, total), INT32(0))
 
-    @intrinsic
-    def fold_rows(typing: Any, a: Any, i: Any, b: Any, j: Any) -> Any:
-        return types.float64(a, i, b, j), lowering(body)
-
-    return fold_rows
+    return lowered(types.float64)(body)
 
 
 _sum_of_squares = _make_fold(_add_square, ir.IRBuilder.fadd)

@@ -8,15 +8,11 @@ until a row has a hit.
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from fastoutlier._kernels.jit import cgutils, helper
-from fastoutlier._kernels.search.distance import CHEBYSHEV, MANHATTAN
-from fastoutlier._kernels.search.grid import Grid
-from fastoutlier._kernels.search.tile import LANES, ROWS, Combine, tile_totals
+from fastoutlier._kernels.search.distance import per_metric
+from fastoutlier._kernels.search.tile import LANES, Combine, fill_tiles, tile_totals
 from fastoutlier._kernels.simd import (
     INT32,
     INT64,
@@ -27,7 +23,7 @@ from fastoutlier._kernels.simd import (
     broadcast,
     call,
     less,
-    lowering,
+    lowered,
     maximum,
     minimum,
     shuffle,
@@ -86,39 +82,41 @@ def _unchanged(builder: Any, total: Any) -> Any:
     return total
 
 
-def _packed(body: Callable[..., Any]) -> Any:
-    """An intrinsic that takes the arguments of `body` as one tuple, and returns a mask."""
-
-    @intrinsic
-    def run(typing: Any, arguments: Any) -> Any:
-        return types.int64(arguments), lowering(lambda builder, unpacked: body(builder, *unpacked))
-
-    return run
+# How each metric combines a pair of columns, and finishes its totals.
+_STRIP_STEPS = (add_products, _unchanged), (_add_gaps, _unchanged), (_keep_widest, _wider_half)
+_BOX_STEPS = (_add_squared_gaps, _halved), *_STRIP_STEPS[1:]
 
 
-def _make_strip(combine: Combine, finish: Finish) -> Any:
-    def body(
-        builder: Any,
-        queries: Any,
-        bounds: Array,
-        rows: Array,
-        count: Any,
-        points: Any,
-        point_bounds: Array,
-        block: Any,
-        strip: Array,
-    ) -> Any:
-        first = builder.mul(block, INT64(LANES))
-        with cgutils.for_range_slice(builder, INT64(0), count, INT64(ROWS)) as (at, _):
-            slots = [builder.add(at, INT64(r)) for r in range(ROWS)]
-            chosen = [rows.load([slot]) for slot in slots]
+@lowered(types.int64)
+def measure_strip(
+    builder: Any,
+    metric: Any,
+    queries: Any,
+    bounds: Array,
+    rows: Array,
+    count: Any,
+    points: Any,
+    point_bounds: Array,
+    block: Any,
+    strip: Array,
+) -> Any:
+    """Fill `strip` with the values of the first `count` of `rows`, less their own offsets.
+
+    Returns the mask of those with a lane, perhaps of padding, under either end's bound.
+    """
+    first = builder.mul(block, INT64(LANES))
+
+    def measure(steps: tuple[Combine, Finish]) -> Any:
+        combine, finish = steps
+
+        def totals_of(chosen: list[Any]) -> list[Any]:
             start = points.offsets.load([first], LANES)
             totals = tile_totals(
                 builder, combine, queries.rows, chosen, points.blocks, block, start
             )
-            for slot, total in zip(slots, totals, strict=True):
-                strip.store([slot, 0], finish(builder, total))
+            return [finish(builder, total) for total in totals]
 
+        fill_tiles(builder, rows, count, totals_of, strip)
         # A loop of its own: inside the tiles', each test's long chain would hold up the next tile.
         lane_bounds = point_bounds.load([first], LANES)
 
@@ -131,11 +129,18 @@ def _make_strip(combine: Combine, finish: Finish) -> Any:
 
         return accumulate(builder, count, [INT64(0)], test)[0]
 
-    return _packed(body)
+    return per_metric(builder, metric, measure, _STRIP_STEPS)
 
 
-def _make_box_test(combine: Combine, finish: Finish) -> Any:
-    def body(builder: Any, grid: Any, bounds: Array, block: Any, other: Any) -> Any:
+@lowered(types.int64)
+def rows_reaching(
+    builder: Any, metric: Any, grid: Any, bounds: Array, block: Any, other: Any
+) -> Any:
+    """Mask of the rows of `block` that are nearer to the box of `other` than their bounds."""
+
+    def test(steps: tuple[Combine, Finish]) -> Any:
+        combine, finish = steps
+
         def step(pair: Any, totals: list[Any]) -> list[Any]:
             rows = grid.blocks.load([block, pair, 0], LANES)
             sides = (broadcast(builder, grid.boxes.load([other, s, pair]), LANES) for s in (0, 1))
@@ -148,58 +153,12 @@ def _make_box_test(combine: Combine, finish: Finish) -> Any:
         limits = bounds.load([builder.mul(block, INT64(LANES))], LANES)
         return bit_mask(builder, less(builder, finish(builder, total), limits))
 
-    return _packed(body)
+    return per_metric(builder, metric, test, _BOX_STEPS)
 
 
-_squared_strip = _make_strip(add_products, _unchanged)
-_absolute_strip = _make_strip(_add_gaps, _unchanged)
-_largest_strip = _make_strip(_keep_widest, _wider_half)
-_squared_box = _make_box_test(_add_squared_gaps, _halved)
-_absolute_box = _make_box_test(_add_gaps, _unchanged)
-_largest_box = _make_box_test(_keep_widest, _wider_half)
-
-
-@intrinsic
-def add_offset(typing: Any, strip: Any, slot: Any, offset: Any) -> Any:
+@lowered(types.void)
+def add_offset(builder: Any, strip: Array, slot: Any, offset: Any) -> None:
     """Complete a row of a strip. Rounding both halves down can leave -1, which becomes 0."""
-
-    def body(builder: Any, strip: Array, slot: Any, offset: Any) -> None:
-        offsets = broadcast(builder, builder.trunc(offset, INT32), LANES)
-        values = builder.add(strip.load([slot, 0], LANES), offsets)
-        strip.store([slot, 0], maximum(builder, values, ir.Constant(values.type, None)))
-
-    return types.void(strip, slot, offset), lowering(body)
-
-
-@helper
-def measure_strip(
-    metric: int,
-    queries: Grid,
-    bounds: np.ndarray,
-    rows: np.ndarray,
-    count: int,
-    points: Grid,
-    point_bounds: np.ndarray,
-    block: int,
-    strip: np.ndarray,
-) -> int:
-    """Fill `strip` with the values of the first `count` of `rows`, less their own offsets.
-
-    Returns the mask of those with a lane, perhaps of padding, under either end's bound.
-    """
-    arguments = queries, bounds, rows, count, points, point_bounds, block, strip
-    if metric == MANHATTAN:
-        return _absolute_strip(arguments)
-    if metric == CHEBYSHEV:
-        return _largest_strip(arguments)
-    return _squared_strip(arguments)
-
-
-@helper
-def rows_reaching(metric: int, grid: Grid, bounds: np.ndarray, block: int, other: int) -> int:
-    """Mask of the rows of `block` that are nearer to the box of `other` than their bounds."""
-    if metric == MANHATTAN:
-        return _absolute_box((grid, bounds, block, other))
-    if metric == CHEBYSHEV:
-        return _largest_box((grid, bounds, block, other))
-    return _squared_box((grid, bounds, block, other))
+    offsets = broadcast(builder, builder.trunc(offset, INT32), LANES)
+    values = builder.add(strip.load([slot, 0], LANES), offsets)
+    strip.store([slot, 0], maximum(builder, values, ir.Constant(values.type, None)))

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from fastoutlier._kernels.bits import unsigned
 from fastoutlier._kernels.jit import helper
@@ -21,7 +20,7 @@ from fastoutlier._kernels.simd import (
     accumulate,
     broadcast,
     call,
-    lowering,
+    lowered,
     maximum,
     shuffle,
 )
@@ -36,40 +35,36 @@ def depth_for(capacity: int) -> int:
     return -(-capacity // WIDTH)
 
 
-@intrinsic
-def offer(typing: Any, lists: Any, query: Any, value: Any, identity: Any) -> Any:
+@lowered(lambda lists, query, value, identity: types.void(lists, query, types.float64, identity))
+def offer(builder: Any, lists: Array, query: Any, value: Any, identity: Any) -> None:
     """Insert a finite, non-negative value with its id; the largest key falls off the end."""
+    # Zero would make a subnormal key, which a processor set to flush them would erase.
+    bits = builder.bitcast(builder.fadd(value, _DOUBLE(1e-300)), INT64)
+    bits = builder.or_(builder.and_(bits, INT64(~_ID_BITS)), identity)
+    key = broadcast(builder, builder.bitcast(bits, _DOUBLE), WIDTH)
 
-    def body(builder: Any, lists: Array, query: Any, value: Any, identity: Any) -> None:
-        # Zero would make a subnormal key, which a processor set to flush them would erase.
-        bits = builder.bitcast(builder.fadd(value, _DOUBLE(1e-300)), INT64)
-        bits = builder.or_(builder.and_(bits, INT64(~_ID_BITS)), identity)
-        key = broadcast(builder, builder.bitcast(bits, _DOUBLE), WIDTH)
+    def step(level: Any, carried: list[Any]) -> list[Any]:
+        keys = lists.load([query, level, 0], WIDTH)
+        # A plain select would become a masked store, which is slow on AMD.
+        incoming = maximum(builder, carried[0], key)
+        moved = call(builder, "minnum", keys, incoming, flags=("nnan", "nsz"))
+        lists.store([query, level, 0], moved)
+        return [keys]
 
-        def step(level: Any, carried: list[Any]) -> list[Any]:
-            keys = lists.load([query, level, 0], WIDTH)
-            # A plain select would become a masked store, which is slow on AMD.
-            incoming = maximum(builder, carried[0], key)
-            moved = call(builder, "minnum", keys, incoming, flags=("nnan", "nsz"))
-            lists.store([query, level, 0], moved)
-            return [keys]
+    def insert(depth: Any) -> None:
+        last = lists.load([query, builder.sub(depth, INT64(1)), 0], WIDTH)
+        zeros = ir.Constant(last.type, None)
+        accumulate(
+            builder, depth, [shuffle(builder, last, zeros, [WIDTH, *range(WIDTH - 1)])], step
+        )
 
-        def insert(depth: Any) -> None:
-            last = lists.load([query, builder.sub(depth, INT64(1)), 0], WIDTH)
-            zeros = ir.Constant(last.type, None)
-            accumulate(
-                builder, depth, [shuffle(builder, last, zeros, [WIDTH, *range(WIDTH - 1)])], step
-            )
-
-        # The default k gets a loop of constant length, which LLVM unrolls.
-        usual = INT64(_USUAL_DEPTH)
-        with builder.if_else(builder.icmp_signed("==", lists.shape[1], usual)) as (then, otherwise):
-            with then:
-                insert(usual)
-            with otherwise:
-                insert(lists.shape[1])
-
-    return types.void(lists, query, types.float64, identity), lowering(body)
+    # The default k gets a loop of constant length, which LLVM unrolls.
+    usual = INT64(_USUAL_DEPTH)
+    with builder.if_else(builder.icmp_signed("==", lists.shape[1], usual)) as (then, otherwise):
+        with then:
+            insert(usual)
+        with otherwise:
+            insert(lists.shape[1])
 
 
 @helper

@@ -1,22 +1,21 @@
 """The SIMD tile: ROWS queries against a block of LANES points, summed in registers.
 
 A block holds its points transposed, `(columns, LANES)`, so that each vector lane is one point.
-Every tile is called as `tile(queries, rows, at, blocks, block, out)`, and fills `out[at + r]`
-from `queries[rows[at + r]]` for r in `range(ROWS)`. So `rows` and `out` need ROWS - 1 valid
-entries of padding.
+A tile fills `out[at + r]` from `queries[rows[at + r]]` for r in `range(ROWS)`. So `rows` and `out`
+need ROWS - 1 valid entries of padding.
 """
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from fastoutlier._kernels.jit import helper, target_has
-from fastoutlier._kernels.search.distance import CHEBYSHEV, MANHATTAN, add_absolute, keep_largest
+from fastoutlier._kernels.jit import cgutils, target_has
+from fastoutlier._kernels.search.distance import add_absolute, keep_largest, per_metric
 from fastoutlier._kernels.simd import (
     INT64,
     Array,
@@ -26,7 +25,7 @@ from fastoutlier._kernels.simd import (
     broadcast,
     call,
     less,
-    lowering,
+    lowered,
     maximum,
     minimum,
 )
@@ -41,6 +40,9 @@ Combine = Callable[[Any, Any, Any, Any], Any]
 def _add_square(builder: Any, total: Any, query: Any, points: Any) -> Any:
     difference = builder.fsub(query, points)
     return call(builder, "fmuladd", difference, difference, total)
+
+
+_COMBINES = _add_square, add_absolute, keep_largest
 
 
 def tile_totals(
@@ -65,27 +67,48 @@ def tile_totals(
     return accumulate(builder, blocks.shape[1], [start or zero] * len(rows), step)
 
 
-def _make_tile(combine: Combine) -> Any:
-    def body(
-        builder: Any, queries: Array, rows: Array, at: Any, blocks: Array, block: Any, out: Array
-    ) -> None:
+def fill_tiles(
+    builder: Any, rows: Array, count: Any, totals_of: Callable[..., Any], out: Array
+) -> None:
+    """Store in `out` the `totals_of` the first `count` of `rows`, a tile at a time."""
+    with cgutils.for_range_slice(builder, INT64(0), count, INT64(ROWS)) as (at, _):
         slots = [builder.add(at, INT64(r)) for r in range(ROWS)]
-        chosen = [rows.load([slot]) for slot in slots]
-        totals = tile_totals(builder, combine, queries, chosen, blocks, block)
+        totals = totals_of([rows.load([slot]) for slot in slots])
         for slot, total in zip(slots, totals, strict=True):
             out.store([slot, 0], total)
 
-    @intrinsic
-    def tile(
-        typing: Any, queries: Any, rows: Any, at: Any, blocks: Any, block: Any, out: Any
-    ) -> Any:
-        return types.void(queries, rows, at, blocks, block, out), lowering(body)
 
-    return tile
+@lowered(types.int64)
+def distance_tiles(
+    builder: Any,
+    metric: Any,
+    queries: Array,
+    rows: Array,
+    count: Any,
+    blocks: Array,
+    block: Any,
+    out: Array,
+) -> Any:
+    """Distances from the first `count` of `rows` to a block; squared, for Euclidean and cosine.
+
+    Returns `count`.
+    """
+
+    def measure(combine: Combine) -> Any:
+        totals_of = partial(tile_totals, builder, combine, queries, blocks=blocks, block=block)
+        fill_tiles(builder, rows, count, totals_of, out)
+        return count
+
+    return per_metric(builder, metric, measure, _COMBINES)
 
 
-def _make_box_test(combine: Combine) -> Any:
-    def body(builder: Any, lanes: Array, bounds: Array, boxes: Array, node: Any) -> Any:
+@lowered(types.int64)
+def reaching_box(
+    builder: Any, metric: Any, lanes: Array, bounds: Array, boxes: Array, node: Any
+) -> Any:
+    """Mask of the queries in `lanes` (columns, LANES) nearer to a node's box than their bounds."""
+
+    def test(combine: Combine) -> Any:
         def step(column: Any, totals: list[Any]) -> list[Any]:
             queries = lanes.load([column, 0], LANES)
             low, high = (broadcast(builder, boxes.load([node, s, column]), LANES) for s in (0, 1))
@@ -96,81 +119,32 @@ def _make_box_test(combine: Combine) -> Any:
         (total,) = accumulate(builder, boxes.shape[2], [zero], step)
         return bit_mask(builder, less(builder, total, bounds.load([0], LANES)))
 
-    @intrinsic
-    def box_test(typing: Any, lanes: Any, bounds: Any, boxes: Any, node: Any) -> Any:
-        return types.int64(lanes, bounds, boxes, node), lowering(body)
-
-    return box_test
+    return per_metric(builder, metric, test, _COMBINES)
 
 
-_squared_tile, _squared_box = _make_tile(_add_square), _make_box_test(_add_square)
-_absolute_tile, _absolute_box = _make_tile(add_absolute), _make_box_test(add_absolute)
-_largest_tile, _largest_box = _make_tile(keep_largest), _make_box_test(keep_largest)
+def _bound_like_values(values: Any, row: Any, bound: Any) -> Any:
+    return types.int64(values, row, values.dtype)
 
 
-@helper
-def distance_tiles(
-    metric: int,
-    queries: np.ndarray,
-    rows: np.ndarray,
-    count: int,
-    blocks: np.ndarray,
-    block: int,
-    out: np.ndarray,
-) -> None:
-    """Distances from the first `count` of `rows` to a block; squared, for Euclidean and cosine."""
-    for at in range(0, count, ROWS):
-        if metric == MANHATTAN:
-            _absolute_tile(queries, rows, at, blocks, block, out)
-        elif metric == CHEBYSHEV:
-            _largest_tile(queries, rows, at, blocks, block, out)
-        else:
-            _squared_tile(queries, rows, at, blocks, block, out)
-
-
-@helper
-def reaching_box(
-    metric: int, lanes: np.ndarray, bounds: np.ndarray, boxes: np.ndarray, node: int
-) -> int:
-    """Mask of the queries in `lanes` (columns, LANES) nearer to a node's box than their bounds."""
-    if metric == MANHATTAN:
-        return _absolute_box(lanes, bounds, boxes, node)
-    if metric == CHEBYSHEV:
-        return _largest_box(lanes, bounds, boxes, node)
-    return _squared_box(lanes, bounds, boxes, node)
-
-
-@intrinsic
-def below(typing: Any, values: Any, row: Any, bound: Any) -> Any:
+@lowered(_bound_like_values)
+def below(builder: Any, values: Array, row: Any, bound: Any) -> Any:
     """Mask of the lanes of `values[row]` under `bound`."""
-
-    def body(builder: Any, values: Array, row: Any, bound: Any) -> Any:
-        bound = builder.trunc(bound, values.element) if bound.type == INT64 else bound
-        limit = broadcast(builder, bound, LANES)
-        return bit_mask(builder, less(builder, values.load([row, 0], LANES), limit))
-
-    return types.int64(values, row, values.dtype), lowering(body)
+    bound = builder.trunc(bound, values.element) if bound.type == INT64 else bound
+    limit = broadcast(builder, bound, LANES)
+    return bit_mask(builder, less(builder, values.load([row, 0], LANES), limit))
 
 
-@intrinsic
-def any_below(typing: Any, values: Any, row: Any, bound: Any) -> Any:
+@lowered(_bound_like_values)
+def any_below(builder: Any, values: Array, row: Any, bound: Any) -> Any:
     """1 if a lane of the floating-point `values[row]` is under `bound`, else 0."""
-
-    def body(builder: Any, values: Array, row: Any, bound: Any) -> Any:
-        return any_less(builder, values.load([row, 0], LANES), bound)
-
-    return types.int64(values, row, values.dtype), lowering(body)
+    return any_less(builder, values.load([row, 0], LANES), bound)
 
 
-@intrinsic
-def below_each(typing: Any, values: Any, row: Any, bounds: Any, block: Any) -> Any:
+@lowered(types.int64)
+def below_each(builder: Any, values: Array, row: Any, bounds: Array, block: Any) -> Any:
     """Mask of the lanes of `values[row]` under those of a block in the flat array `bounds`."""
-
-    def body(builder: Any, values: Array, row: Any, bounds: Array, block: Any) -> Any:
-        limits = bounds.load([builder.mul(block, INT64(LANES))], LANES)
-        return bit_mask(builder, less(builder, values.load([row, 0], LANES), limits))
-
-    return types.int64(values, row, bounds, block), lowering(body)
+    limits = bounds.load([builder.mul(block, INT64(LANES))], LANES)
+    return bit_mask(builder, less(builder, values.load([row, 0], LANES), limits))
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
