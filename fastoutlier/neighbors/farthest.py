@@ -5,9 +5,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from fastoutlier._kernels.pcod.farthest import UNDECIDED, Shells, fill_shells, find_farthest
+from fastoutlier._kernels.search.blocks import Precision, new_blocks
 from fastoutlier._kernels.search.distance import COSINE, EUCLIDEAN, paired_distances
 from fastoutlier._kernels.search.lists import group_by
-from fastoutlier._kernels.search.tile import LANES, aligned_zeros
+from fastoutlier._kernels.search.tile import LANES
 from fastoutlier._parallel import Workers
 from fastoutlier.neighbors.build import spaced, unit_scale
 from fastoutlier.neighbors.exact import ExactIndex
@@ -61,17 +62,9 @@ def _build_shells(points: np.ndarray, metric: int, dtype: type) -> Shells:
     order = group_by(shell_of, 32)[0]
     order = np.pad(order, (0, -n % LANES), "edge").reshape(-1, LANES)
     n_nodes = 2 << (len(order) - 1).bit_length()
-    single = dtype is np.float32
-    shells = Shells(
-        metric,
-        centre,
-        scale,
-        clip=2.0**50 if single else 2.0**490,
-        doubt=1 - 4 * (columns + 8) * 2.0**-23 if single else 1.0,
-        order=order,
-        blocks=aligned_zeros((len(order), columns, LANES), dtype),
-        boxes=np.empty((n_nodes, 2, columns), dtype),
-        radii=np.full(n_nodes, -1.0),
-    )
+    precision = Precision(metric, scale, relative=0.0, per_query=1.0, absolute=0.0)
+    blocks = new_blocks(len(order), n_nodes, centre, dtype, precision)
+    doubt = 1 - 4 * (columns + 8) * 2.0**-23 if dtype is np.float32 else 1.0
+    shells = Shells(blocks, doubt, order, radii=np.full(n_nodes, -1.0))
     fill_shells(shells, points, radii * scale)
     return shells

@@ -13,7 +13,6 @@ from fastoutlier._kernels.pcod.joins import (
     widest_spreads,
 )
 from fastoutlier._kernels.pcod.least_clique import CliqueScratch, lower_levels
-from fastoutlier._kernels.search.blocks import splits_from_below
 from fastoutlier._kernels.search.lists import Lists
 from fastoutlier._kernels.search.tile import LANES
 from fastoutlier._memory import require_memory
@@ -131,8 +130,7 @@ class _OfferSearch:
     def __init__(self, training: TrainingSet, members: Members, workers: Workers) -> None:
         self._members = members
         self._search = training.index.tree_search(workers, np.float64)
-        tree = self._search.tree
-        self._widest = widest_spreads(tree, splits_from_below(tree), members.spreads)
+        self._widest = widest_spreads(self._search.tree, self._search.splits, members.spreads)
 
     def task_size(self, n_subjects: int, workers: Workers) -> int:
         balanced = n_subjects // (8 * workers.threads)

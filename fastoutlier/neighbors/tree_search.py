@@ -3,15 +3,15 @@
 import numpy as np
 
 from fastoutlier._kernels.search.blocks import (
-    Blocks,
     Precision,
     enclose,
     fill_leaves,
+    new_blocks,
     splits_from_below,
 )
 from fastoutlier._kernels.search.lists import Lists, group_by
 from fastoutlier._kernels.search.settle import Job
-from fastoutlier._kernels.search.tile import LANES, aligned_zeros
+from fastoutlier._kernels.search.tile import LANES
 from fastoutlier._kernels.search.tree import Tree
 from fastoutlier._kernels.search.walk import Groups, walk
 from fastoutlier._kernels.search.within import RadiusJob, Reach, fill_reach, within
@@ -45,23 +45,18 @@ class TreeSearch:
         magnitude = largest_magnitude(points)
         # The scales leave room above for far queries, and below for squares of small lengths.
         if dtype is np.float32:
-            centre, clip = sampled_centre(points), 2.0**50
+            centre = sampled_centre(points)
             scale, per_norm, underflow = unit_scale(magnitude, 40), 2.0**-23 * (1 + relative), 1e-18
         else:
-            centre, clip = np.zeros(columns), 2.0**490
+            centre = np.zeros(columns)
             scale, per_norm, underflow = unit_scale(magnitude, 480), 0.0, 1e-140
-        self.blocks = Blocks(
-            aligned_zeros((n_leaves, columns, LANES), dtype),
-            np.empty((len(tree.children), 2, columns), dtype),
-            centre,
-            clip,
-            Precision(metric, scale, relative, per_norm, underflow * columns),
-        )
+        precision = Precision(metric, scale, relative, per_norm, underflow * columns)
+        self.blocks = new_blocks(n_leaves, len(tree.children), centre, dtype, precision)
         workers.over_ranges(
             lambda a, b: fill_leaves(self.blocks, tree, points, a, b), n_leaves, 1 + 8192 // columns
         )
-        self._splits = splits_from_below(tree)
-        enclose(self.blocks.boxes, tree.children, self._splits)
+        self.splits = splits_from_below(tree)
+        enclose(self.blocks.boxes, tree.children, self.splits)
         self.no_reach = Reach(np.empty(0), np.empty(0, dtype), np.empty((0, 2, 1), dtype))
 
     def own_groups(self) -> Groups:
@@ -108,7 +103,7 @@ class TreeSearch:
             np.zeros((len(self.tree.children), 2, 1), dtype),
         )
         fill_reach(reach, self.tree, self.blocks, self.points)
-        enclose(reach.node_limits, self.tree.children, self._splits)
+        enclose(reach.node_limits, self.tree.children, self.splits)
         return reach
 
     def within(self, job: RadiusJob, groups: Groups, workers: Workers, remedy: str) -> Lists:

@@ -14,37 +14,27 @@ import numpy as np
 
 from fastoutlier._kernels.bits import lowest_bit
 from fastoutlier._kernels.jit import helper, kernel
-from fastoutlier._kernels.search.distance import (
-    CHEBYSHEV,
-    MANHATTAN,
-    add_to_norm,
-    as_tile_value,
-    distance,
-    finish_norm,
-)
-from fastoutlier._kernels.search.tile import LANES, ROWS, distance_tiles
+from fastoutlier._kernels.search.blocks import Blocks, encode
+from fastoutlier._kernels.search.distance import CHEBYSHEV, MANHATTAN, as_tile_value, distance
+from fastoutlier._kernels.search.tile import LANES
+from fastoutlier._kernels.search.walk import WalkScratch, measure_leaf, new_scratch
 
 UNDECIDED = -1.0
 
 
 class Shells(NamedTuple):
-    """Points as `(point - centre) * scale`, in one precision."""
+    """Points in one precision. Every point ties for a query far enough to be clipped."""
 
-    metric: int
-    centre: np.ndarray
-    scale: float
-    clip: float  # keeps a far query's squares finite; every point ties for one that far
+    blocks: Blocks  # with a precision under which a query's error length is its norm
     doubt: float  # a tile value under this share of the largest cannot be the farthest
     order: np.ndarray  # (blocks, LANES): the point in each lane
-    blocks: np.ndarray  # (blocks, columns, LANES)
-    boxes: np.ndarray  # (nodes, 2, columns)
     radii: np.ndarray  # (nodes,); negative under a node without points
 
 
 @kernel
 def fill_shells(shells: Shells, points: np.ndarray, radii: np.ndarray) -> None:
     """Write the blocks, and every node's box and radius. `radii` are the points' own, scaled."""
-    blocks, boxes = shells.blocks, shells.boxes
+    blocks, boxes, centre, _, precision = shells.blocks
     first_leaf = len(boxes) // 2
     for block in range(len(blocks)):
         leaf = first_leaf + block
@@ -52,8 +42,8 @@ def fill_shells(shells: Shells, points: np.ndarray, radii: np.ndarray) -> None:
             point = shells.order[block, lane]
             shells.radii[leaf] = max(shells.radii[leaf], radii[point])
             for column in range(points.shape[1]):
-                offset = points[point, column] - shells.centre[column]
-                blocks[block, column, lane] = offset * shells.scale
+                offset = points[point, column] - centre[column]
+                blocks[block, column, lane] = offset * precision.scale
         for column in range(points.shape[1]):
             low = high = blocks[block, column, 0]
             for lane in range(LANES):
@@ -70,16 +60,10 @@ def fill_shells(shells: Shells, points: np.ndarray, radii: np.ndarray) -> None:
 
 
 @helper
-def _promising(
-    shells: Shells,
-    node: int,
-    lanes: np.ndarray,
-    norms: np.ndarray,
-    bars: np.ndarray,
-    corners: np.ndarray,
-) -> int:
+def _promising(shells: Shells, node: int, scratch: WalkScratch, corners: np.ndarray) -> int:
     """Mask of the queries for which a point under `node` might pass their bar."""
-    metric, radius = shells.metric, shells.radii[node]
+    metric, boxes, radius = shells.blocks.precision.metric, shells.blocks.boxes, shells.radii[node]
+    lanes, norms, bars = scratch.lanes, scratch.errors, scratch.bounds
     in_ball = in_box = 0
     for lane in range(LANES):
         in_ball |= (as_tile_value(metric, norms[lane] + radius) > bars[lane]) << lane
@@ -87,7 +71,7 @@ def _promising(
     if radius < 0 or not in_ball:
         return 0
     for column in range(len(lanes)):
-        low, high = shells.boxes[node, 0, column], shells.boxes[node, 1, column]
+        low, high = boxes[node, 0, column], boxes[node, 1, column]
         for lane in range(LANES):
             gap = max(lanes[column, lane] - low, high - lanes[column, lane])
             if metric == CHEBYSHEV:
@@ -102,7 +86,7 @@ def _promising(
 @helper
 def _first_child(shells: Shells, node: int, rows: np.ndarray, lane: int) -> int:
     """Outer shells go first. Within a shell, the child that lies further from the query does."""
-    left, right, boxes = 2 * node, 2 * node + 1, shells.boxes
+    left, right, boxes = 2 * node, 2 * node + 1, shells.blocks.boxes
     if node & (node - 1) == 0 or shells.radii[right] < 0:
         return left
     lead = 0.0
@@ -118,27 +102,21 @@ def find_farthest(
     shells: Shells, points: np.ndarray, queries: np.ndarray, patience: int, out: np.ndarray
 ) -> None:
     """Fill `out`, with UNDECIDED where over `patience` points needed an exact distance."""
-    metric, dtype, columns = shells.metric, shells.blocks.dtype, points.shape[1]
-    rows, lanes = np.empty((LANES, columns), dtype), np.empty((columns, LANES), dtype)
-    bars, corners = np.empty(LANES, dtype), np.empty(LANES, dtype)
-    norms, checked = np.empty(LANES), np.empty(LANES, np.int64)
-    active, values = np.empty(LANES + ROWS, np.int64), np.empty((LANES + ROWS, LANES), dtype)
-    first_leaf, stack = len(shells.radii) // 2, np.empty(64, np.int64)
+    blocks, scratch = shells.blocks, new_scratch(shells.blocks)
+    rows, lanes, norms, bars, active, values, stack = scratch
+    corners, checked = np.empty(LANES, bars.dtype), np.empty(LANES, np.int64)
+    metric, first_leaf = blocks.precision.metric, len(shells.radii) // 2
     for start in range(0, len(queries), LANES):
         for lane in range(LANES):
-            query, norm = min(start + lane, len(queries) - 1), 0.0
-            for column in range(columns):
-                value = (queries[query, column] - shells.centre[column]) * shells.scale
-                value = min(max(value, -shells.clip), shells.clip)
-                rows[lane, column] = lanes[column, lane] = value
-                norm = add_to_norm(metric, norm, value)
-            norms[lane], checked[lane], out[query] = finish_norm(metric, norm), 0, 0.0
+            query = min(start + lane, len(queries) - 1)
+            norms[lane] = encode(blocks, queries, query, rows, lanes, lane)
+            checked[lane], out[query] = 0, 0.0
             bars[lane] = -1.0 if query == start + lane else np.inf
         stack[0], top = 1, 1
         while top > 0:
             top -= 1
             node = stack[top]
-            mask = _promising(shells, node, lanes, norms, bars, corners)
+            mask = _promising(shells, node, scratch, corners)
             if not mask:
                 continue
             if node < first_leaf:
@@ -146,15 +124,8 @@ def find_farthest(
                 stack[top], stack[top + 1] = first ^ 1, first
                 top += 2
                 continue
-            block, count = node - first_leaf, 0
-            while mask:
-                active[count] = lowest_bit(mask)
-                mask &= mask - 1
-                count += 1
-            for spare in range(ROWS):
-                active[count + spare] = 0
-            distance_tiles(metric, rows, active, count, shells.blocks, block, values)
-            for i in range(count):
+            block = node - first_leaf
+            for i in range(measure_leaf(scratch, blocks, block, mask)):
                 lane, bar, n_above = active[i], bars[active[i]], 0
                 for member in range(LANES):
                     n_above += values[i, member] > bar

@@ -15,7 +15,13 @@ from fastoutlier._kernels.search.distance import distance
 from fastoutlier._kernels.search.lists import Lists
 from fastoutlier._kernels.search.tile import LANES, below, reaching_box
 from fastoutlier._kernels.search.tree import Tree
-from fastoutlier._kernels.search.walk import Groups, gather, measure_leaf, new_walk_scratch
+from fastoutlier._kernels.search.walk import (
+    Groups,
+    gather,
+    measure_leaf,
+    new_scratch,
+    push_children,
+)
 
 HIGHEST_LEVEL = float(np.finfo(np.float64).max)
 
@@ -121,7 +127,7 @@ def search_offers(
     `met[i]` gets the number of points and of rows that were offered. For a list without room,
     those are all that there are.
     """
-    scratch, precision = new_walk_scratch(blocks), blocks.precision
+    scratch, precision = new_scratch(blocks), blocks.precision
     bounds, stack = scratch.bounds, scratch.stack
     ceilings, spreads = np.empty(LANES), np.empty(LANES)
     for group in range(len(groups.starts) - 1):
@@ -139,13 +145,7 @@ def search_offers(
                 bounds[lane] = filter_limit(precision, radius, scratch.errors[lane])
             mask = reaching_box(members.metric, scratch.lanes, bounds, blocks.boxes, node)
             if mask and node & 1:
-                coordinate = subjects.rows[ids[lowest_bit(mask)], tree.axes[node >> 1]]
-                side = np.int64(coordinate >= tree.cuts[node >> 1])
-                stack[top], stack[top + 1] = (
-                    tree.children[node, 1 - side],
-                    tree.children[node, side],
-                )
-                top += 2
+                top = push_children(stack, top, tree, node, subjects.rows, ids[lowest_bit(mask)])
                 continue
             for i in range(measure_leaf(scratch, blocks, node >> 1, mask) if mask else 0):
                 lane = scratch.active[i]

@@ -12,7 +12,7 @@ import numpy as np
 
 from fastoutlier._kernels.jit import helper, kernel
 from fastoutlier._kernels.search.distance import add_to_norm, as_length, as_tile_value, finish_norm
-from fastoutlier._kernels.search.tile import LANES
+from fastoutlier._kernels.search.tile import LANES, aligned_zeros
 from fastoutlier._kernels.search.tree import MAX_DEPTH, Tree
 
 
@@ -34,6 +34,15 @@ class Blocks(NamedTuple):
     centre: np.ndarray
     clip: float
     precision: Precision
+
+
+def new_blocks(
+    leaves: int, nodes: int, centre: np.ndarray, dtype: type, precision: Precision
+) -> Blocks:
+    """Unfilled blocks, with a clip that keeps a far query's squares finite."""
+    values = aligned_zeros((leaves, len(centre), LANES), dtype)
+    clip = 2.0**50 if dtype is np.float32 else 2.0**490
+    return Blocks(values, np.empty((nodes, 2, len(centre)), dtype), centre, clip, precision)
 
 
 @helper

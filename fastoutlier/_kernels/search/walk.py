@@ -44,7 +44,7 @@ class WalkScratch(NamedTuple):
 
 
 @kernel
-def new_walk_scratch(blocks: Blocks) -> WalkScratch:
+def new_scratch(blocks: Blocks) -> WalkScratch:
     columns, dtype = blocks.values.shape[1], blocks.values.dtype
     return WalkScratch(
         np.empty((LANES, columns), dtype),
@@ -77,22 +77,31 @@ def gather(
 @helper
 def measure_leaf(scratch: WalkScratch, blocks: Blocks, leaf: int, mask: int) -> int:
     """Run the tiles of the lanes in `mask`, and return how many there are."""
+    rows, active, metric = scratch.rows, scratch.active, blocks.precision.metric
     count = 0
     while mask:
-        scratch.active[count] = lowest_bit(mask)
+        active[count] = lowest_bit(mask)
         mask &= mask - 1
         count += 1
     for spare in range(ROWS - 1):
-        scratch.active[count + spare] = scratch.active[0]
-    metric = blocks.precision.metric
-    distance_tiles(metric, scratch.rows, scratch.active, count, blocks.values, leaf, scratch.values)
-    return count
+        active[count + spare] = active[0]
+    return distance_tiles(metric, rows, active, count, blocks.values, leaf, scratch.values)
+
+
+@helper
+def push_children(
+    stack: np.ndarray, top: int, tree: Tree, node: int, X: np.ndarray, row: int
+) -> int:
+    """Stack a split's children, with the one that holds `X[row]` on top. Returns the new top."""
+    side = np.int64(X[row, tree.axes[node >> 1]] >= tree.cuts[node >> 1])
+    stack[top], stack[top + 1] = tree.children[node, 1 - side], tree.children[node, side]
+    return top + 2
 
 
 @kernel
 def walk(job: Job, tree: Tree, blocks: Blocks, groups: Groups, first: int, last: int) -> int:
     """Search for a range of groups. Returns how many (query, leaf) pairs were measured."""
-    scratch = new_walk_scratch(blocks)
+    scratch = new_scratch(blocks)
     bounds, stack = scratch.bounds, scratch.stack
     lists = np.empty((LANES, job.found.points.shape[1] // WIDTH, WIDTH))
     kth = place(lists, job.rank)
@@ -119,14 +128,7 @@ def walk(job: Job, tree: Tree, blocks: Blocks, groups: Groups, first: int, last:
                     continue
                 if node & 1:
                     query = groups.order[start + lowest_bit(mask)]
-                    side = np.int64(
-                        job.queries[query, tree.axes[node >> 1]] >= tree.cuts[node >> 1]
-                    )
-                    stack[top], stack[top + 1] = (
-                        tree.children[node, 1 - side],
-                        tree.children[node, side],
-                    )
-                    top += 2
+                    top = push_children(stack, top, tree, node, job.queries, query)
                     continue
                 leaf = node >> 1
                 if groups.homes[start] <= leaf <= groups.homes[start + size - 1]:

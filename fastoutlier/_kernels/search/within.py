@@ -11,13 +11,7 @@ from fastoutlier._kernels.search.distance import distance
 from fastoutlier._kernels.search.lists import end_of_ties, sort_entries
 from fastoutlier._kernels.search.tile import LANES, below, below_each, reaching_box
 from fastoutlier._kernels.search.tree import Tree
-from fastoutlier._kernels.search.walk import (
-    Groups,
-    WalkScratch,
-    gather,
-    measure_leaf,
-    new_walk_scratch,
-)
+from fastoutlier._kernels.search.walk import Groups, WalkScratch, gather, measure_leaf, new_scratch
 
 
 class Reach(NamedTuple):
@@ -44,7 +38,7 @@ class RadiusJob(NamedTuple):
 @kernel
 def fill_reach(reach: Reach, tree: Tree, blocks: Blocks, points: np.ndarray) -> None:
     """Write the limits of every leaf, from `reach.radii`."""
-    scratch = new_walk_scratch(blocks)
+    scratch = new_scratch(blocks)
     for leaf in range(len(tree.axes)):
         greatest = 0.0
         for lane in range(tree.starts[leaf + 1] - tree.starts[leaf]):
@@ -112,7 +106,7 @@ def within(
 
     Returns that group, the entries written, and the room that the group needs.
     """
-    scratch, precision, reach = new_walk_scratch(blocks), blocks.precision, job.reach
+    scratch, precision, reach = new_scratch(blocks), blocks.precision, job.reach
     widened = np.empty(LANES, blocks.values.dtype)
     marks = np.empty((len(blocks.values) + 1, LANES + 1), np.uint32)
     end = 0
