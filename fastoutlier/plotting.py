@@ -83,13 +83,7 @@ def plot_outliers(
     `labels` is a detector fitted on X, or -1 (or True) for each outlier. More than two columns
     are projected on their first two principal axes. At most 20,000 rows of each kind are drawn.
     """
-    rows, ax = check_rows(X), _axes(ax)
-    flagged = _flags(labels, len(rows))
-    _draw_points(
-        ax, _plane(rows, flagged, column_names(X) if names is None else names, ax), flagged
-    )
-    ax.legend(loc="best")
-    return ax
+    return _draw_points(*_view(X, labels, names, ax))
 
 
 def plot_cliques(
@@ -106,9 +100,7 @@ def plot_cliques(
     """
     if not hasattr(detector := _fitted(detector), "cliques"):
         raise TypeError(f"plot_cliques needs a fitted PCOD, not {type(detector).__name__}.")
-    rows, ax = check_rows(X), _axes(ax)
-    flagged = _flags(detector, len(rows))
-    plane = _plane(rows, flagged, column_names(X) if names is None else names, ax)
+    ax, plane, flagged = _view(X, detector, names, ax)
     cliques = detector.cliques(detector.min_clique_size_, check_count("limit", limit) + 1)
     hulls = [_hull(plane[clique]) for clique in cliques]
     label = f"first {limit:,} cliques" if len(hulls) > limit else f"{len(hulls):,} cliques"
@@ -118,9 +110,7 @@ def plot_cliques(
         "linewidths": 0.6,
     }
     ax.add_collection(PolyCollection(hulls[:limit], label=label, **style))
-    _draw_points(ax, plane, flagged)
-    ax.legend(loc="best")
-    return ax
+    return _draw_points(ax, plane, flagged)
 
 
 def plot_flows(windows: pd.DataFrame, location: Any = None, *, ax: Axes | None = None) -> Axes:
@@ -203,8 +193,10 @@ def _some(chosen: np.ndarray) -> np.ndarray:
     return np.random.default_rng(0).choice(rows, _MOST_POINTS, replace=False)
 
 
-def _plane(rows: np.ndarray, flagged: np.ndarray, names: Any, ax: Axes) -> np.ndarray:
-    """Two coordinates for each row. Names the axes to match."""
+def _view(X: Any, labels: Any, names: Any, ax: Axes | None) -> tuple[Axes, np.ndarray, np.ndarray]:
+    """Named axes, two coordinates for each row, and which rows are outliers."""
+    rows, ax = check_rows(X), _axes(ax)
+    flagged, names = _flags(labels, len(rows)), column_names(X) if names is None else names
     names = [f"column {at}" for at in range(rows.shape[1])] if names is None else list(names)
     if len(names) < rows.shape[1] <= 2:
         raise ValueError(f"X has {rows.shape[1]} columns, but names has {len(names)}.")
@@ -224,16 +216,18 @@ def _plane(rows: np.ndarray, flagged: np.ndarray, names: Any, ax: Axes) -> np.nd
         plane, names = rows @ axes.T - centre @ axes.T, ["principal axis 1", "principal axis 2"]
     ax.set_xlabel(names[0], parse_math=False)
     ax.set_ylabel(names[1], parse_math=False)
-    return plane
+    return ax, plane, flagged
 
 
-def _draw_points(ax: Axes, plane: np.ndarray, flagged: np.ndarray) -> None:
+def _draw_points(ax: Axes, plane: np.ndarray, flagged: np.ndarray) -> Axes:
     x, y = plane[_some(~flagged)].T
     size, many = float(np.clip(8_000 / len(plane), 3, 14)), len(plane) > 5_000
     ax.scatter(x, y, size, _INLIER, alpha=0.6, linewidths=0, label="inliers", rasterized=many)
     x, y = plane[_some(flagged)].T
     size = float(np.clip(8_000 / max(1, len(x)), 6, 30))
     ax.scatter(x, y, size, _OUTLIER, marker="x", linewidths=size / 40 + 0.4, label="outliers")
+    ax.legend(loc="best")
+    return ax
 
 
 def _hull(points: np.ndarray) -> np.ndarray:

@@ -139,8 +139,7 @@ def detect_flows(files: Sequence[str], read: ReadSettings, options: FlowSettings
             rows = _as_rows(windows, typed)
             with table_writer(output, rows.schema) as write:
                 write(rows)
-    wrote = [f"Wrote {name}." for name in (output, options.plot, state) if name not in (None, "-")]
-    show([*file_lines(tables, feed.rows_of), *_report(windows, options), "", *wrote], output)
+    show(file_lines(tables, feed.rows_of) + _report(windows, options), output, options.plot, state)
 
 
 def _detector(options: FlowSettings) -> FlowDetector:

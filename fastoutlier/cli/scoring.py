@@ -64,10 +64,7 @@ def score_files(
         report = summary.lines()
         if picture:
             draw_scores(picture, summary, fitted_here=not model_file)
-    show(
-        [*report, "", *(f"Wrote {name}." for name in (output, picture) if name not in (None, "-"))],
-        output,
-    )
+    show(report, output, picture)
 
 
 def fit_files(
@@ -87,7 +84,7 @@ def fit_files(
         report = summary.lines()
     model.detector.set_params(n_jobs=-1, progress=False)  # these belong to the run, not the model
     fastoutlier.save(model, output)
-    show([*report, "", f"Wrote {output}."], output)
+    show(report, output)
 
 
 def _labels(table: Table, run: RunSettings) -> Labels | None:

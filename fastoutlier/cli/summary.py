@@ -31,15 +31,15 @@ class Sample:
     """A bounded random sample of rows."""
 
     def __init__(self, width: int) -> None:
-        self.features, self.scores, self._keys = np.empty((0, width)), np.empty(0), np.empty(0)
+        self.features, self._keys = np.empty((0, width)), np.empty(0)
         self._size = max(100, min(_SAMPLE_ROWS, _SAMPLE_CELLS // width))
         self._random = np.random.default_rng(0)
 
-    def add(self, features: np.ndarray, scores: np.ndarray) -> None:
-        keys = np.append(self._keys, self._random.random(len(scores)))
+    def add(self, features: np.ndarray) -> None:
+        keys = np.append(self._keys, self._random.random(len(features)))
         kept = np.sort(np.argsort(keys)[: self._size])
         self.features = np.concatenate([self.features, features])[kept]
-        self.scores, self._keys = np.append(self.scores, scores)[kept], keys[kept]
+        self._keys = keys[kept]
 
 
 class Summary:
@@ -82,7 +82,7 @@ class Summary:
         if self._scores is not None:
             self._scores.append(scores)
         for sample, chosen in zip(self.samples, (~flagged, flagged), strict=False):
-            sample.add(encoded.features[chosen], own[chosen])
+            sample.add(encoded.features[chosen])
 
     def _note_top(self, scored: Scored, own: np.ndarray) -> None:
         if not self._n_top:

@@ -27,6 +27,8 @@ def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
     ]
 
 
-def show(lines: Iterable[str], output: str | None) -> None:
-    """Print a report, on standard error if the table has taken standard output."""
+def show(lines: Iterable[str], output: str | None, *others: str | None) -> None:
+    """Print a report and the files written, on standard error if `output` is standard output."""
+    wrote = [f"Wrote {name}." for name in (output, *others) if name not in (None, "-")]
+    lines = [*lines, "", *wrote]
     click.echo("\n".join(printable(line).rstrip() for line in lines).rstrip(), err=output == "-")

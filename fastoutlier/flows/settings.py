@@ -1,6 +1,7 @@
 """The checked settings of a FlowDetector, as plain values."""
 
 import math
+from contextlib import suppress
 from datetime import timedelta, tzinfo
 from numbers import Real
 from typing import NamedTuple
@@ -64,19 +65,15 @@ class Settings(NamedTuple):
 
 def microseconds(name: str, duration: Duration) -> int:
     """The length of a duration of zero or more whole seconds."""
-    advice = (
+    with suppress(ValueError, OverflowError):
+        # pandas would read a bare number as nanoseconds.
+        if isinstance(duration, Duration) and not (str(duration).isdigit() and int(str(duration))):
+            seconds = pd.Timedelta(duration).total_seconds()
+            if 0 <= seconds < 1e10 and seconds.is_integer():
+                return int(seconds) * SECOND
+    raise ValueError(
         f"{name} must be a duration in whole seconds, such as '5min' or '28D'; got {duration!r}."
     )
-    # pandas would read a bare number as nanoseconds.
-    if not isinstance(duration, Duration) or (str(duration).isdigit() and int(str(duration))):
-        raise ValueError(advice)
-    try:
-        seconds = pd.Timedelta(duration).total_seconds()
-    except (ValueError, OverflowError) as error:
-        raise ValueError(advice) from error
-    if not (0 <= seconds < 1e10 and seconds.is_integer()):
-        raise ValueError(advice)
-    return int(seconds) * SECOND
 
 
 def zone_name(zone: str | tzinfo) -> str:

@@ -102,14 +102,7 @@ def searched_exactly(
     if not len(which):
         return lists
     exact = index.nearest(index.points[which], rank, workers).compact()
-    starts, stops, end = lists.starts.copy(), lists.stops.copy(), len(lists.points)
-    starts[which], stops[which] = end + exact.starts, end + exact.stops
-    return Lists(
-        starts,
-        stops,
-        np.concatenate([lists.points, exact.points]),
-        np.concatenate([lists.distances, exact.distances]),
-    )
+    return lists.replaced(which, exact, len(lists.points))
 
 
 def _as_float32(points: np.ndarray, code: int, workers: Workers) -> tuple[np.ndarray, np.ndarray]:

@@ -169,13 +169,10 @@ class ExactIndex:
 
 def _replaced(lists: Lists, end: int, which: np.ndarray, more: Lists) -> Lists:
     """`lists`, which it may alter, with `more` in place of `which`, stored from position `end`."""
-    lists.starts[which], lists.stops[which] = end + more.starts, end + more.stops
     stop = end + len(more.points)
     if stop > len(lists.points):
         require_memory(ENTRY_BYTES * stop, "Listing the neighbours", TOO_MANY_TIES)
-        return lists._replace(
-            points=np.concatenate([lists.points[:end], more.points]),
-            distances=np.concatenate([lists.distances[:end], more.distances]),
-        )
+        return lists.replaced(which, more, end)
+    lists.starts[which], lists.stops[which] = end + more.starts, end + more.stops
     lists.points[end:stop], lists.distances[end:stop] = more.points, more.distances
     return lists

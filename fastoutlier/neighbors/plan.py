@@ -6,7 +6,7 @@ import numpy as np
 
 from fastoutlier._kernels.search.distance import COSINE, TIE, is_squared
 from fastoutlier._kernels.search.settle import Job, NeighborTable
-from fastoutlier._kernels.search.shortlist import WIDTH, depth_for
+from fastoutlier._kernels.search.shortlist import WIDTH
 from fastoutlier._kernels.search.tile import LANES
 from fastoutlier._kernels.search.within import RadiusJob
 from fastoutlier._parallel import SERIAL, Workers
@@ -34,7 +34,7 @@ class SearchPlan(NamedTuple):
 
 def _capacity(crowd: int) -> int:
     """Room for `crowd` candidates, and for enough more to prove that none is missing."""
-    return WIDTH * depth_for(crowd + 2)
+    return WIDTH * -(-(crowd + 2) // WIDTH)
 
 
 def _high(values: np.ndarray) -> float:

@@ -13,7 +13,7 @@ from fastoutlier._kernels.pcod.joins import (
     widest_spreads,
 )
 from fastoutlier._kernels.pcod.least_clique import CliqueScratch, lower_levels
-from fastoutlier._kernels.search.lists import Lists
+from fastoutlier._kernels.search.lists import Lists, empty_lists
 from fastoutlier._kernels.search.tile import LANES
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import SERIAL, Workers
@@ -56,13 +56,13 @@ def least_levels(
 
     def look_nearby(start: int, stop: int) -> None:
         span = slice(start, stop)
-        part, offers = subjects.select(span), _empty_lists(np.full(stop - start, room))
+        part, offers = subjects.select(span), empty_lists(np.full(stop - start, room))
         offers_from_neighbors(members, part, neighbors.select(span), offers, complete[span])
         solve(part, offers)
 
     def look_further(start: int, stop: int) -> None:
         which = unsettled[start:stop]
-        part, offers = subjects.select(which), _empty_lists(np.full(len(which), room))
+        part, offers = subjects.select(which), empty_lists(np.full(len(which), room))
         n_met = search.fill(part, offers)[:, 0]
         complete[which] = np.where(n_met < room, np.inf, offers.distances[offers.starts])
         solve(part, offers._replace(stops=offers.starts + np.minimum(n_met, room)))
@@ -109,7 +109,7 @@ def proximity_graph(
     n_joined, rows_joined = search.count(subjects, workers).T
     refuse_if_too_dense(rows_joined.astype(float) @ members.weights)
 
-    joins = _empty_lists(n_joined)
+    joins = empty_lists(n_joined)
     workers.over_ranges(
         lambda a, b: search.fill(subjects.select(slice(a, b)), joins.select(slice(a, b))),
         n_points,
@@ -149,16 +149,11 @@ class _OfferSearch:
         """How many points and rows are joined to each subject under its level."""
 
         def count_range(start: int, stop: int) -> np.ndarray:
-            no_room = _empty_lists(np.zeros(stop - start, np.int64))
+            no_room = empty_lists(np.zeros(stop - start, np.int64))
             return self.fill(subjects.select(slice(start, stop)), no_room)
 
         n = len(subjects.rows)
         return np.concatenate(workers.over_ranges(count_range, n, self.task_size(n, workers)))
-
-
-def _empty_lists(sizes: np.ndarray) -> Lists:
-    stops = np.cumsum(sizes)
-    return Lists(stops - sizes, stops, np.empty(stops[-1], np.int32), np.empty(stops[-1]))
 
 
 def _new_clique_scratch(n_offers: int) -> CliqueScratch:

@@ -121,8 +121,6 @@ def find_larger_clique(
                     out[depth] = search.labels[chosen[depth]]
         elif cursor[NEXT_ROOT] == cursor[END_ROOT]:
             break
-        elif graph.n_earlier[cursor[NEXT_ROOT]] < size_to_beat:
-            cursor[NEXT_ROOT] += 1
         else:
-            budget -= open_root(graph, search, local, False)
+            budget -= open_root(graph, search, local, size_to_beat, False)
     return largest

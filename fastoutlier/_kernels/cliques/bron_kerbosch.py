@@ -148,10 +148,8 @@ def find_maximal_cliques(
             total += n_cliques
         elif cursor[NEXT_ROOT] == cursor[END_ROOT]:
             break
-        elif graph.n_earlier[cursor[NEXT_ROOT]] + 1 < min_size:
-            cursor[NEXT_ROOT] += 1
         else:
-            budget -= open_root(graph, search, local, True)
+            budget -= open_root(graph, search, local, min_size - 1, True)
     return total, n_written
 
 

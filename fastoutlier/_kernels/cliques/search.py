@@ -72,16 +72,21 @@ def _adjacent_candidates(
 
 
 @helper
-def open_root(graph: OrderedGraph, search: Search, local: np.ndarray, with_witnesses: bool) -> int:
+def open_root(
+    graph: OrderedGraph, search: Search, local: np.ndarray, fewest: int, with_witnesses: bool
+) -> int:
     """Move to the next root and build its matrix and first frame. Returns the work done.
 
-    DEPTH stays -1 if a witness touches every candidate, as no clique here is then maximal.
+    DEPTH stays -1 if the root has under `fewest` candidates, or if a witness touches them all, as
+    no clique here is then maximal.
     `local` is scratch space with -1 for every vertex, and is left that way.
     """
     cursor, hits = search.cursor, search.chosen
     root = cursor[NEXT_ROOT]
     cursor[NEXT_ROOT] += 1
     first, n_candidates = graph.starts[root], graph.n_earlier[root]
+    if n_candidates < fewest:
+        return 0
     last = graph.starts[root + 1] if with_witnesses else first + n_candidates
     members = graph.neighbors[first:]
     for number in range(n_candidates):

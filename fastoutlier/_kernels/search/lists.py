@@ -26,8 +26,21 @@ class Lists(NamedTuple):
         entries = np.repeat(self.stops - stops, sizes) + np.arange(sizes.sum())
         return Lists(stops - sizes, stops, self.points[entries], self.distances[entries])
 
+    def replaced(self, which: np.ndarray, more: "Lists", end: int) -> "Lists":
+        """A copy with `more` in place of the lists `which`, stored from position `end`."""
+        starts, stops = self.starts.copy(), self.stops.copy()
+        starts[which], stops[which] = end + more.starts, end + more.stops
+        points = np.concatenate([self.points[:end], more.points])
+        return Lists(starts, stops, points, np.concatenate([self.distances[:end], more.distances]))
 
-NO_LISTS = Lists(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0))
+
+def empty_lists(sizes: np.ndarray) -> Lists:
+    """Unfilled lists of these sizes, end to end."""
+    stops, total = np.cumsum(sizes), sizes.sum()
+    return Lists(stops - sizes, stops, np.empty(total, np.int32), np.empty(total))
+
+
+NO_LISTS = empty_lists(np.empty(0, np.int64))
 
 
 @helper

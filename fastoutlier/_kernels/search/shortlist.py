@@ -31,10 +31,6 @@ _ID_BITS = 0xFFFFFFFF
 _DOUBLE = ir.DoubleType()
 
 
-def depth_for(capacity: int) -> int:
-    return -(-capacity // WIDTH)
-
-
 @lowered(lambda lists, query, value, identity: types.void(lists, query, types.float64, identity))
 def offer(builder: Any, lists: Array, query: Any, value: Any, identity: Any) -> None:
     """Insert a finite, non-negative value with its id; the largest key falls off the end."""
