@@ -24,8 +24,8 @@ class Array:
     def __init__(self, context: Any, builder: Any, array_type: Any, value: Any) -> None:
         assert array_type.layout == "C"
         self._context, self._builder = context, builder
-        self._array = context.make_array(array_type)(context, builder, value)
-        self.shape = cgutils.unpack_tuple(builder, self._array.shape)
+        array = context.make_array(array_type)(context, builder, value)
+        self.data, self.shape = array.data, cgutils.unpack_tuple(builder, array.shape)
         self.element = context.get_data_type(array_type.dtype)
 
     def load(self, index: Sequence[Any], width: int | None = None) -> Any:
@@ -47,7 +47,7 @@ class Array:
         offset = index[0]
         for i, size in zip(index[1:], self.shape[1:], strict=True):
             offset = builder.add(builder.mul(offset, size), i)
-        pointer = builder.gep(self._array.data, [offset], inbounds=True)
+        pointer = builder.gep(self.data, [offset], inbounds=True)
         if width is None:
             return pointer
         return builder.bitcast(pointer, ir.VectorType(self.element, width).as_pointer())

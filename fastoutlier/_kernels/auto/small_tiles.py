@@ -1,6 +1,6 @@
 """Float64 tiles of a few rows against a small, fixed set of points.
 
-The points are stored in blocks, `(blocks, columns, BLOCK_POINTS)`, so that each vector lane is one point.
+The points are stored in blocks, `(blocks, columns, BLOCK_POINTS)`, one to a vector lane.
 Columns are summed in order, so a row gets the same bits whatever the rows beside it.
 """
 

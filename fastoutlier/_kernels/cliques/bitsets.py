@@ -8,22 +8,19 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
 from fastoutlier._kernels.bits import leading_zeros, lowest_bit, popcount
 from fastoutlier._kernels.jit import helper
+from fastoutlier._kernels.simd import Array, lowered
 
 Bitset = Any
 NO_BITS = np.uint64(0)
 ONE_BIT = np.uint64(1)
 
 
-@intrinsic
-def _pointer_into(typing_context: Any, array: Any, offset: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-
-    return types.CPointer(array.dtype)(array, types.int64), generate
+@lowered(lambda array, offset: types.CPointer(array.dtype)(array, offset))
+def _pointer_into(builder: Any, array: Array, offset: Any) -> Any:
+    return builder.gep(array.data, [offset])
 
 
 @numba.njit(inline="always")
