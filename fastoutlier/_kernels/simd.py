@@ -5,11 +5,12 @@ registers the target has.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import partial, reduce, wraps
 from typing import Any
 
 import numba
 from llvmlite import ir
+from numba.extending import intrinsic
 
 from fastoutlier._kernels.jit import cgutils, target_has
 
@@ -23,8 +24,8 @@ class Array:
     def __init__(self, context: Any, builder: Any, array_type: Any, value: Any) -> None:
         assert array_type.layout == "C"
         self._context, self._builder = context, builder
-        self._array = context.make_array(array_type)(context, builder, value)
-        self.shape = cgutils.unpack_tuple(builder, self._array.shape)
+        array = context.make_array(array_type)(context, builder, value)
+        self.data, self.shape = array.data, cgutils.unpack_tuple(builder, array.shape)
         self.element = context.get_data_type(array_type.dtype)
 
     def load(self, index: Sequence[Any], width: int | None = None) -> Any:
@@ -46,7 +47,7 @@ class Array:
         offset = index[0]
         for i, size in zip(index[1:], self.shape[1:], strict=True):
             offset = builder.add(builder.mul(offset, size), i)
-        pointer = builder.gep(self._array.data, [offset], inbounds=True)
+        pointer = builder.gep(self.data, [offset], inbounds=True)
         if width is None:
             return pointer
         return builder.bitcast(pointer, ir.VectorType(self.element, width).as_pointer())
@@ -73,6 +74,18 @@ def lowering(body: Callable[..., Any]) -> Callable[..., Any]:
         return context.get_dummy_value() if result is None else result
 
     return generate
+
+
+def lowered(signature: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    """Turn `body(builder, *arguments)` into an intrinsic that kernels call with the arguments.
+
+    `signature` is the result's type, or a function from the arguments' types to a whole signature.
+    """
+
+    def decorate(body: Callable[..., Any]) -> Any:
+        return intrinsic(wraps(body)(lambda _, *kinds: (signature(*kinds), lowering(body))))
+
+    return decorate
 
 
 def shuffle(builder: Any, first: Any, second: Any, lanes: Sequence[int]) -> Any:
@@ -114,6 +127,13 @@ def call(builder: Any, name: str, *vectors: Any, flags: Sequence[str] = ()) -> A
 def pieces(builder: Any, vector: Any, width: int) -> list[Any]:
     starts = range(0, vector.type.count, width)
     return [shuffle(builder, vector, vector, range(start, start + width)) for start in starts]
+
+
+def fold_lanes(builder: Any, merge: Callable[..., Any], vector: Any) -> Any:
+    """Merge a vector's halves until it has one lane."""
+    while (half := vector.type.count // 2) > 0:
+        vector = merge(builder, *pieces(builder, vector, half))
+    return vector
 
 
 def bit_mask(builder: Any, flags: Any) -> Any:

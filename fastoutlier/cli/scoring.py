@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import fastoutlier
 from fastoutlier._parallel import Workers
+from fastoutlier.cli.files import check_outputs, choose_column
 from fastoutlier.cli.labels import Labels
 from fastoutlier.cli.models import build_detector, column_choices, load_model
 from fastoutlier.cli.pictures import check_picture, draw_scores
@@ -16,10 +17,10 @@ from fastoutlier.cli.summary import Summary
 from fastoutlier.cli.terminal import show
 from fastoutlier.tables.batch import find_column, fold
 from fastoutlier.tables.model import TableModel, spread
-from fastoutlier.tables.reading import Table, choose_column, open_tables, progress_bar, read_all
+from fastoutlier.tables.reading import Table, open_tables, progress_bar, read_all
 from fastoutlier.tables.roles import choose_encoding
 from fastoutlier.tables.settings import ReadSettings
-from fastoutlier.tables.writing import check_outputs, is_parquet, table_writer
+from fastoutlier.tables.writing import is_parquet, table_writer
 
 Item = TypeVar("Item")
 
@@ -63,10 +64,7 @@ def score_files(
         report = summary.lines()
         if picture:
             draw_scores(picture, summary, fitted_here=not model_file)
-    show(
-        [*report, "", *(f"Wrote {name}." for name in (output, picture) if name not in (None, "-"))],
-        output,
-    )
+    show(report, output, picture)
 
 
 def fit_files(
@@ -86,7 +84,7 @@ def fit_files(
         report = summary.lines()
     model.detector.set_params(n_jobs=-1, progress=False)  # these belong to the run, not the model
     fastoutlier.save(model, output)
-    show([*report, "", f"Wrote {output}."], output)
+    show(report, output)
 
 
 def _labels(table: Table, run: RunSettings) -> Labels | None:

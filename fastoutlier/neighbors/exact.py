@@ -6,7 +6,7 @@ import numpy as np
 
 from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._kernels.search.lists import Lists, ranked_distances
-from fastoutlier._kernels.search.settle import BLURRED, CROWDED, Found, Job
+from fastoutlier._kernels.search.settle import BLURRED, CROWDED, Job, NeighborTable
 from fastoutlier._kernels.search.tree import Tree
 from fastoutlier._kernels.search.within import RadiusJob, Reach
 from fastoutlier._memory import require_memory
@@ -14,7 +14,7 @@ from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.neighbors.build import spaced, tree_over
 from fastoutlier.neighbors.flat_search import FlatSearch
 from fastoutlier.neighbors.metrics import METRICS
-from fastoutlier.neighbors.plan import Plan, make_plan
+from fastoutlier.neighbors.plan import SearchPlan, make_plan
 from fastoutlier.neighbors.tree_search import ENTRY_BYTES, TOO_MANY_TIES, TreeSearch
 
 # A shortlist's cost grows with the square of its length, so longer lists come from radii.
@@ -35,7 +35,7 @@ class ExactIndex:
     def __init__(self, points: np.ndarray, metric: str, tree: Tree | None = None) -> None:
         self.points, self.metric, self._tree = points, metric, tree
         self._searches: dict[type, TreeSearch] = {}
-        self._plans: dict[int, Plan] = {}
+        self._plans: dict[int, SearchPlan] = {}
         self._flat: FlatSearch | None = None
         self._reach: Reach | None = None
 
@@ -51,11 +51,15 @@ class ExactIndex:
         return self._searches[dtype]
 
     def nearest(self, queries: np.ndarray, rank: int, workers: Workers = SERIAL) -> Lists:
-        """Each query's `rank` nearest points (at most all of them), and all that tie with the last.
+        """Each query's `rank` nearest points (at most all), and all that tie with the last."""
+        return self._nearest(queries, rank, workers, own=False)
 
-        Passing `self.points` itself is faster, and lists each point first among its own.
-        """
-        own, n = queries is self.points, len(queries)
+    def nearest_to_own(self, rank: int, workers: Workers = SERIAL) -> Lists:
+        """`nearest` of the index's own points, but faster. Each is first in its own list."""
+        return self._nearest(self.points, rank, workers, own=True)
+
+    def _nearest(self, queries: np.ndarray, rank: int, workers: Workers, own: bool) -> Lists:
+        n = len(queries)
 
         def require(entries: int, entry_bytes: int) -> None:
             require_memory(
@@ -76,12 +80,12 @@ class ExactIndex:
         # Spare room for long lists costs nothing until it is touched.
         room = n * capacity
         points, distances = np.empty(room + room // 4, np.int32), np.empty(room + room // 4)
-        found = Found(
+        found = NeighborTable(
             np.empty(n, np.int64), points[:room].reshape(n, -1), distances[:room].reshape(n, -1)
         )
         job = Job(queries, self.points, rank, found)
         if use_scan:
-            self._flat_search(plan, workers).nearest(job, plan.margin, workers)
+            self._flat_search(plan, workers).nearest(job, plan.margin, workers, mutual=own)
             if len(blurred := np.flatnonzero(found.sizes == BLURRED)):
                 search.nearest(job, search.groups(queries, blurred, workers), workers)
         else:
@@ -152,14 +156,10 @@ class ExactIndex:
             reach = self._reach = search.reach(point_radii)
         assert reach is not None
         radii = np.zeros(len(queries)) if radii is None else radii
-        groups = (
-            search.own_groups() if queries is self.points else search.groups(queries, None, workers)
-        )
-        return search.within(
-            RadiusJob(queries, radii, self.points, reach, 0), groups, workers, remedy
-        )
+        job = RadiusJob(queries, radii, self.points, reach, 0)
+        return search.within(job, search.groups(queries, None, workers), workers, remedy)
 
-    def _flat_search(self, plan: Plan, workers: Workers) -> FlatSearch:
+    def _flat_search(self, plan: SearchPlan, workers: Workers) -> FlatSearch:
         assert plan.frame is not None
         if self._flat is None:
             tree = self.tree_search(workers).tree
@@ -169,13 +169,10 @@ class ExactIndex:
 
 def _replaced(lists: Lists, end: int, which: np.ndarray, more: Lists) -> Lists:
     """`lists`, which it may alter, with `more` in place of `which`, stored from position `end`."""
-    lists.starts[which], lists.stops[which] = end + more.starts, end + more.stops
     stop = end + len(more.points)
     if stop > len(lists.points):
         require_memory(ENTRY_BYTES * stop, "Listing the neighbours", TOO_MANY_TIES)
-        return lists._replace(
-            points=np.concatenate([lists.points[:end], more.points]),
-            distances=np.concatenate([lists.distances[:end], more.distances]),
-        )
+        return lists.replaced(which, more, end)
+    lists.starts[which], lists.stops[which] = end + more.starts, end + more.stops
     lists.points[end:stop], lists.distances[end:stop] = more.points, more.distances
     return lists

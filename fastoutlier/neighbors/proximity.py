@@ -12,9 +12,8 @@ from fastoutlier._kernels.pcod.joins import (
     search_offers,
     widest_spreads,
 )
-from fastoutlier._kernels.pcod.least_clique import Bench, lower_levels
-from fastoutlier._kernels.search.blocks import splits_from_below
-from fastoutlier._kernels.search.lists import Lists
+from fastoutlier._kernels.pcod.least_clique import CliqueScratch, lower_levels
+from fastoutlier._kernels.search.lists import Lists, empty_lists
 from fastoutlier._kernels.search.tile import LANES
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import SERIAL, Workers
@@ -50,20 +49,20 @@ def least_levels(
     stopped = Event()
 
     def solve(part: Subjects, offers: Lists) -> None:
-        bench = _new_bench(room * most_needed)
+        scratch = _new_clique_scratch(room * most_needed)
         while not stopped.is_set():
-            if lower_levels(members, part, offers, bench, _WORK_BETWEEN_PAUSES):
+            if lower_levels(members, part, offers, scratch, _WORK_BETWEEN_PAUSES):
                 return
 
     def look_nearby(start: int, stop: int) -> None:
         span = slice(start, stop)
-        part, offers = subjects.select(span), _empty_lists(np.full(stop - start, room))
+        part, offers = subjects.select(span), empty_lists(np.full(stop - start, room))
         offers_from_neighbors(members, part, neighbors.select(span), offers, complete[span])
         solve(part, offers)
 
     def look_further(start: int, stop: int) -> None:
         which = unsettled[start:stop]
-        part, offers = subjects.select(which), _empty_lists(np.full(len(which), room))
+        part, offers = subjects.select(which), empty_lists(np.full(len(which), room))
         n_met = search.fill(part, offers)[:, 0]
         complete[which] = np.where(n_met < room, np.inf, offers.distances[offers.starts])
         solve(part, offers._replace(stops=offers.starts + np.minimum(n_met, room)))
@@ -73,8 +72,11 @@ def least_levels(
         workers.over_ranges(look_nearby, len(levels), _TASK_OFFERS // room, "Cliques")
         while len(unsettled := np.flatnonzero(levels > complete)):
             search = _OfferSearch(training, members, workers)
-            if subjects.rows is members.points:
-                np.maximum(members.floors, np.minimum(levels, complete), out=members.floors)
+            own = subjects.own_points >= 0
+            if own.any():
+                np.maximum.at(
+                    members.floors, subjects.own_points[own], np.minimum(levels, complete)[own]
+                )
             room = min(_GROWTH * room, len(members.points) + 1)
             size = min(search.task_size(len(unsettled), workers), 1 + _TASK_OFFERS // room)
             workers.over_ranges(look_further, len(unsettled), size, "Cliques further out")
@@ -107,7 +109,7 @@ def proximity_graph(
     n_joined, rows_joined = search.count(subjects, workers).T
     refuse_if_too_dense(rows_joined.astype(float) @ members.weights)
 
-    joins = _empty_lists(n_joined)
+    joins = empty_lists(n_joined)
     workers.over_ranges(
         lambda a, b: search.fill(subjects.select(slice(a, b)), joins.select(slice(a, b))),
         n_points,
@@ -128,8 +130,7 @@ class _OfferSearch:
     def __init__(self, training: TrainingSet, members: Members, workers: Workers) -> None:
         self._members = members
         self._search = training.index.tree_search(workers, np.float64)
-        tree = self._search.tree
-        self._widest = widest_spreads(tree, splits_from_below(tree), members.spreads)
+        self._widest = widest_spreads(self._search.tree, self._search.splits, members.spreads)
 
     def task_size(self, n_subjects: int, workers: Workers) -> int:
         balanced = n_subjects // (8 * workers.threads)
@@ -148,21 +149,16 @@ class _OfferSearch:
         """How many points and rows are joined to each subject under its level."""
 
         def count_range(start: int, stop: int) -> np.ndarray:
-            no_room = _empty_lists(np.zeros(stop - start, np.int64))
+            no_room = empty_lists(np.zeros(stop - start, np.int64))
             return self.fill(subjects.select(slice(start, stop)), no_room)
 
         n = len(subjects.rows)
         return np.concatenate(workers.over_ranges(count_range, n, self.task_size(n, workers)))
 
 
-def _empty_lists(sizes: np.ndarray) -> Lists:
-    stops = np.cumsum(sizes)
-    return Lists(stops - sizes, stops, np.empty(stops[-1], np.int32), np.empty(stops[-1]))
-
-
-def _new_bench(n_offers: int) -> Bench:
+def _new_clique_scratch(n_offers: int) -> CliqueScratch:
     remembered = min(n_offers, _REMEMBERED_OFFERS)
-    return Bench(
+    return CliqueScratch(
         cursor=np.zeros(2, np.int64),
         points=np.empty(n_offers, np.int32),
         levels=np.empty(n_offers),

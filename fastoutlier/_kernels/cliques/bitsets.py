@@ -8,22 +8,19 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
-from fastoutlier._kernels.bits import lowest_bit, popcount
-from fastoutlier._kernels.jit import cgutils, helper
+from fastoutlier._kernels.bits import leading_zeros, lowest_bit, popcount
+from fastoutlier._kernels.jit import helper
+from fastoutlier._kernels.simd import Array, lowered
 
 Bitset = Any
 NO_BITS = np.uint64(0)
 ONE_BIT = np.uint64(1)
 
 
-@intrinsic
-def _pointer_into(typing_context: Any, array: Any, offset: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-
-    return types.CPointer(array.dtype)(array, types.int64), generate
+@lowered(lambda array, offset: types.CPointer(array.dtype)(array, offset))
+def _pointer_into(builder: Any, array: Array, offset: Any) -> Any:
+    return builder.gep(array.data, [offset])
 
 
 @numba.njit(inline="always")
@@ -34,14 +31,6 @@ def _slice_from(array: np.ndarray, offset: int) -> Bitset:
 # The set that starts at an offset. Slices cost more than the set operations themselves, so only
 # runs with bounds checking use them.
 bitset_at: Any = _slice_from if numba.config.BOUNDSCHECK else _pointer_into
-
-
-@intrinsic
-def _leading_zeros(typing_context: Any, word: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.ctlz(args[0], cgutils.false_bit)
-
-    return types.int64(types.uint64), generate
 
 
 @helper
@@ -57,11 +46,6 @@ def add(bitset: Bitset, member: int) -> None:
 @helper
 def discard(bitset: Bitset, member: int) -> None:
     bitset[member >> 6] &= ~(ONE_BIT << np.uint64(member & 63))
-
-
-@helper
-def contains(bitset: Bitset, member: int) -> bool:
-    return (bitset[member >> 6] >> np.uint64(member & 63)) & ONE_BIT != NO_BITS
 
 
 @helper
@@ -92,7 +76,7 @@ def highest_member(bitset: Bitset, words: int) -> int:
     """The greatest member, or -1 if the set is empty."""
     for word in range(words - 1, -1, -1):
         if bitset[word]:
-            return 64 * word + 63 - _leading_zeros(bitset[word])
+            return 64 * word + 63 - leading_zeros(bitset[word])
     return -1
 
 
