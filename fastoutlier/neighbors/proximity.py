@@ -72,11 +72,8 @@ def least_levels(
         workers.over_ranges(look_nearby, len(levels), _TASK_OFFERS // room, "Cliques")
         while len(unsettled := np.flatnonzero(levels > complete)):
             search = _OfferSearch(training, members, workers)
-            own = subjects.own_points >= 0
-            if own.any():
-                np.maximum.at(
-                    members.floors, subjects.own_points[own], np.minimum(levels, complete)[own]
-                )
+            if (own := subjects.own_points)[0] >= 0:  # all subjects are training points, or none
+                members.floors[own] = np.maximum(members.floors[own], np.minimum(levels, complete))
             room = min(_GROWTH * room, len(members.points) + 1)
             size = min(search.task_size(len(unsettled), workers), 1 + _TASK_OFFERS // room)
             workers.over_ranges(look_further, len(unsettled), size, "Cliques further out")

@@ -94,13 +94,7 @@ def pack_rows(
 
 @lowered(types.int64)
 def _filter_block(
-    builder: Any,
-    pairs: Array,
-    limits: Array,
-    n_tiles: Any,
-    packed: Any,
-    block: Any,
-    least: Array,
+    builder: Any, pairs: Array, limits: Array, n_tiles: Any, packed: Any, block: Any, least: Array
 ) -> Any:
     """Write each query's least possible divergences from a block, less the query's constant.
 

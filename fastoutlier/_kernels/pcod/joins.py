@@ -15,13 +15,7 @@ from fastoutlier._kernels.search.distance import distance
 from fastoutlier._kernels.search.lists import Lists
 from fastoutlier._kernels.search.tile import LANES, below, reaching_box
 from fastoutlier._kernels.search.tree import Tree
-from fastoutlier._kernels.search.walk import (
-    Groups,
-    gather,
-    measure_leaf,
-    new_scratch,
-    push_children,
-)
+from fastoutlier._kernels.search.walk import Groups, gather, measure_leaf, new_scratch, push_sides
 
 HIGHEST_LEVEL = float(np.finfo(np.float64).max)
 
@@ -145,7 +139,7 @@ def search_offers(
                 bounds[lane] = filter_limit(precision, radius, scratch.errors[lane])
             mask = reaching_box(members.metric, scratch.lanes, bounds, blocks.boxes, node)
             if mask and node & 1:
-                top = push_children(stack, top, tree, node, subjects.rows, ids[lowest_bit(mask)])
+                top = push_sides(stack, top, tree, node, subjects.rows, ids[lowest_bit(mask)])
                 continue
             for i in range(measure_leaf(scratch, blocks, node >> 1, mask) if mask else 0):
                 lane = scratch.active[i]

@@ -40,10 +40,8 @@ def _lay_out(
     sort_entries(offers.points, offers.distances, start, stop, ((stop - start) // 32) | 1)
     for entry in range(start, stop):
         for _ in range(min(members.weights[offers.points[entry]], need)):
-            scratch.points[count], scratch.levels[count] = (
-                offers.points[entry],
-                offers.distances[entry],
-            )
+            scratch.points[count] = offers.points[entry]
+            scratch.levels[count] = offers.distances[entry]
             count += 1
     return count
 

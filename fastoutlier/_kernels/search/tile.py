@@ -42,7 +42,7 @@ def _add_square(builder: Any, total: Any, query: Any, points: Any) -> Any:
     return call(builder, "fmuladd", difference, difference, total)
 
 
-_COMBINES = _add_square, add_absolute, keep_largest
+COMBINES = _add_square, add_absolute, keep_largest
 
 
 def tile_totals(
@@ -99,7 +99,7 @@ def distance_tiles(
         fill_tiles(builder, rows, count, totals_of, out)
         return count
 
-    return per_metric(builder, metric, measure, _COMBINES)
+    return per_metric(builder, metric, measure, COMBINES)
 
 
 @lowered(types.int64)
@@ -119,7 +119,7 @@ def reaching_box(
         (total,) = accumulate(builder, boxes.shape[2], [zero], step)
         return bit_mask(builder, less(builder, total, bounds.load([0], LANES)))
 
-    return per_metric(builder, metric, test, _COMBINES)
+    return per_metric(builder, metric, test, COMBINES)
 
 
 def _bound_like_values(values: Any, row: Any, bound: Any) -> Any:

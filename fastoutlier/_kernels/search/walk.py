@@ -89,9 +89,7 @@ def measure_leaf(scratch: WalkScratch, blocks: Blocks, leaf: int, mask: int) -> 
 
 
 @helper
-def push_children(
-    stack: np.ndarray, top: int, tree: Tree, node: int, X: np.ndarray, row: int
-) -> int:
+def push_sides(stack: np.ndarray, top: int, tree: Tree, node: int, X: np.ndarray, row: int) -> int:
     """Stack a split's children, with the one that holds `X[row]` on top. Returns the new top."""
     side = np.int64(X[row, tree.axes[node >> 1]] >= tree.cuts[node >> 1])
     stack[top], stack[top + 1] = tree.children[node, 1 - side], tree.children[node, side]
@@ -128,7 +126,7 @@ def walk(job: Job, tree: Tree, blocks: Blocks, groups: Groups, first: int, last:
                     continue
                 if node & 1:
                     query = groups.order[start + lowest_bit(mask)]
-                    top = push_children(stack, top, tree, node, job.queries, query)
+                    top = push_sides(stack, top, tree, node, job.queries, query)
                     continue
                 leaf = node >> 1
                 if groups.homes[start] <= leaf <= groups.homes[start + size - 1]:
