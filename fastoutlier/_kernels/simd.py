@@ -53,7 +53,7 @@ class Array:
         return builder.bitcast(pointer, ir.VectorType(self.element, width).as_pointer())
 
 
-def lowering(body: Callable[..., Any]) -> Callable[..., Any]:
+def _lowering(body: Callable[..., Any]) -> Callable[..., Any]:
     """An intrinsic's code generator that calls `body(builder, *arguments)`.
 
     Arrays arrive as `Array`, integers as 64 bits wide, and tuples with their fields likewise.
@@ -83,7 +83,7 @@ def lowered(signature: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any
     """
 
     def decorate(body: Callable[..., Any]) -> Any:
-        return intrinsic(wraps(body)(lambda _, *kinds: (signature(*kinds), lowering(body))))
+        return intrinsic(wraps(body)(lambda _, *kinds: (signature(*kinds), _lowering(body))))
 
     return decorate
 

@@ -16,7 +16,7 @@ from fastoutlier._kernels.scores.reverse import (
     push_entries,
 )
 from fastoutlier._kernels.scores.view import Neighborhoods
-from fastoutlier._kernels.search.lists import Lists, ranked_distances, shortened_stops
+from fastoutlier._kernels.search.lists import Lists, empty_lists, ranked_distances, shortened_stops
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_choice, check_count, check_rows, column_names
@@ -176,8 +176,8 @@ class NeighborGraph:
         sizes = np.zeros(len(radii), np.int64)
         for targets, _, _ in pieces:
             count_entries(targets, sizes)
-        starts, total = np.cumsum(sizes) - sizes, sizes.sum()
-        reverse = Lists(starts, starts.copy(), np.empty(total, np.int32), np.empty(total))
+        reverse = empty_lists(sizes)
+        reverse.stops[:] = reverse.starts
         for piece in pieces:
             push_entries(*piece, reverse)
         return reverse
