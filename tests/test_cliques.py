@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+import fastoutlier.cliques
 from fastoutlier import (
     _clique_scheduler,
     _memory,
@@ -154,19 +155,24 @@ def test_an_endless_listing_streams_in_bounded_memory():
         lambda graph, n_jobs: list(maximal_cliques(graph, min_size=100, n_jobs=n_jobs)),
     ],
 )
-def test_ctrl_c_stops_a_huge_subproblem(search, n_jobs):
-    search(np.ones((3, 3)), n_jobs=n_jobs)  # compile before the signal
-    graph = random_graph(600, 0.95)
-    # Python drops an interrupt that lands in a finaliser, so later ones stand by.
-    timers = [threading.Timer(delay, _thread.interrupt_main) for delay in (0.2, 10, 20)]
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            for timer in timers:
-                timer.start()
-            search(graph, n_jobs=n_jobs)
-    finally:
-        for timer in timers:
-            timer.cancel()
+def test_ctrl_c_stops_a_huge_subproblem(search, n_jobs, monkeypatch):
+    pauses = []
+
+    def interrupting(kernel):
+        def run(*arguments):
+            pauses.append(kernel(*arguments))  # only its budget can end this call
+            if len(pauses) > 30 and threading.current_thread() is threading.main_thread():
+                _thread.interrupt_main()
+            return pauses[-1]
+
+        return run
+
+    for name in ("find_maximal_cliques", "find_larger_clique"):
+        monkeypatch.setattr(
+            fastoutlier.cliques, name, interrupting(getattr(fastoutlier.cliques, name))
+        )
+    with pytest.raises(KeyboardInterrupt):
+        search(random_graph(600, 0.95), n_jobs=n_jobs)
 
 
 def test_graphs_without_edges():

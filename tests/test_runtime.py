@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import threading
@@ -19,6 +18,7 @@ import fastoutlier
 from fastoutlier import FINFLO, LOF
 from fastoutlier._kernels.jit import target_has
 from fastoutlier._parallel import Workers
+from tests.interrupts import two_arrays
 
 ROOT = Path(__file__).parents[1]
 X = np.random.default_rng(0).normal(size=(8000, 12))
@@ -80,29 +80,17 @@ def test_nested_steps_keep_their_order():
     assert_array_equal(Workers(3).map(inner, range(30)), np.outer(range(30), range(20)))
 
 
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs timer signals")
-def test_ctrl_c_at_any_moment_is_a_keyboard_interrupt():
-    code = """
-import signal, numpy as np, fastoutlier
-from scipy import sparse
-rng = np.random.default_rng(0)
-X = rng.normal(size=(20_000, 3))
-graph = sparse.coo_array((np.ones(50_000), rng.integers(5000, size=(2, 50_000))))
-jobs = [lambda: fastoutlier.FINFLO().fit(X), lambda: fastoutlier.maximum_clique(graph + graph.T)]
-signal.signal(signal.SIGALRM, signal.default_int_handler)
-interrupts = 0
-for job in jobs:
-    job()
-    for delay in rng.uniform(1e-4, 0.02, 100):
-        try:
-            signal.setitimer(signal.ITIMER_REAL, delay)
-            for _ in range(200):
-                job()
-        except KeyboardInterrupt:
-            interrupts += 1
-print(interrupts)"""
-    # Python itself drops the odd one, when it lands in a finaliser.
-    assert int(python(code)) > 180
+def test_ctrl_c_pending_when_a_kernel_returns_arrays_is_a_keyboard_interrupt():
+    assert_array_equal(two_arrays(False), [[0, 0, 0], [1, 1, 1]])
+    with pytest.raises(KeyboardInterrupt):
+        two_arrays(True)
+
+
+@pytest.mark.parametrize("job", ["fit", "clique"])
+def test_ctrl_c_at_any_call_is_a_keyboard_interrupt(job):
+    # In a process of its own, since the fault to fear is a crash or a lock left held.
+    interrupts = python(f"from tests import interrupts; print(interrupts.at_every_call({job!r}))")
+    assert int(interrupts) > 50
 
 
 def test_progress_is_shown_only_on_request(capsys):
@@ -140,6 +128,32 @@ def test_editing_an_imported_kernel_file_renews_the_cache(package_copy):
     imported = package_copy / "fastoutlier" / "_kernels" / "search" / "distance.py"
     imported.write_text(imported.read_text().replace("TIE = 1 + 1e-9", "TIE = 2.0"))
     assert python(SHORTEN, package_copy) == "2 0"
+
+
+NESTED = {
+    "outer": "from fastoutlier._kernels.middle.part import middle\n"
+    "@kernel\ndef outer(): return middle() + 100",
+    "middle": "from fastoutlier._kernels.inner.part import inner\n"
+    "@kernel\ndef middle(): return inner() + 10",
+    "inner": "@helper\ndef inner(): return 1",
+}
+CALL_OUTER = """
+from fastoutlier._kernels.outer.part import outer
+print(outer(), sum(outer.stats.cache_hits.values()))"""
+
+
+def test_editing_a_callee_two_folders_away_recompiles_its_callers(package_copy):
+    kernels = package_copy / "fastoutlier" / "_kernels"
+    for name, source in NESTED.items():
+        (kernels / name).mkdir()
+        (kernels / name / "__init__.py").touch()
+        (kernels / name / "part.py").write_text(
+            f"from fastoutlier._kernels.jit import helper, kernel\n{source}\n"
+        )
+    assert [python(CALL_OUTER, package_copy) for _ in range(2)] == ["111 0", "111 1"]
+    inner = kernels / "inner" / "part.py"
+    inner.write_text(inner.read_text().replace("return 1", "return 1 + 1"))
+    assert python(CALL_OUTER, package_copy) == "112 0"
 
 
 def test_no_writable_cache_folder(package_copy):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
 
-from fastoutlier import PCOD, _memory, knn_graph
+from fastoutlier import PCOD, _memory, _parallel, knn_graph
 from fastoutlier.neighbors import proximity
 from fastoutlier.neighbors.graph import NeighborGraph
 from tests.naive_pcod import by_every_subset, join_levels, pcod
@@ -217,7 +217,10 @@ def test_ctrl_c_stops_every_thread(monkeypatch, n_jobs):
     with pytest.raises(KeyboardInterrupt):
         PCOD(5, n_jobs=n_jobs).fit(X)
     seen = len(calls)
-    time.sleep(0.2)
+    pool = _parallel._pool()
+    all_idle = threading.Barrier(pool.size + 1)
+    pool.submit(all_idle.wait, pool.size)
+    all_idle.wait()
     assert len(calls) < seen + n_jobs  # another thread may be inside its last call
 
 
