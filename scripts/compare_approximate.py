@@ -6,35 +6,14 @@ Prints one Markdown row for each size. Every side is compiled before it is timed
 """
 
 import argparse
-import time
 
 import numpy as np
+from common import best_time, timed, workloads
 from pynndescent import NNDescent
 
 from fastoutlier import FINFLO, knn_graph
 
 K = 20
-
-
-def embeddings(rows, columns, intrinsic, clusters, seed=0):
-    """Overlapping clusters, each near a flat of its own, and 0.5% of rows pushed off their flat."""
-    rng = np.random.default_rng(seed)
-    X = 0.1 * rng.standard_normal((rows, columns), np.float32)
-    cluster = rng.integers(clusters, size=rows)
-    for c in range(clusters):
-        members = np.flatnonzero(cluster == c)
-        basis = rng.standard_normal((intrinsic, columns)) * rng.uniform(0.7, 1.4) / intrinsic**0.5
-        X[members] += rng.standard_normal((len(members), intrinsic)) @ basis
-        X[members] += rng.standard_normal(columns)
-    pushed = np.flatnonzero(rng.random(rows) < 0.005)
-    X[pushed] += rng.uniform(0.2, 1, (len(pushed), 1)) * rng.standard_normal((len(pushed), columns))
-    return X
-
-
-def timed(work):
-    start = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, result
 
 
 def top_found(scores, exact_scores):
@@ -43,10 +22,10 @@ def top_found(scores, exact_scores):
 
 
 def compare(X, with_recall):
-    bare_time, _ = timed(lambda: NNDescent(X, n_neighbors=K + 1, random_state=0).neighbor_graph)
-    approximate_time, approximate = timed(lambda: FINFLO(K, search="approximate").fit(X))
-    graph_time, graph = timed(lambda: knn_graph(X, K))
-    score_time, exact = timed(lambda: FINFLO(K).fit(graph))
+    bare_time = best_time(lambda: NNDescent(X, n_neighbors=K + 1, random_state=0).neighbor_graph)
+    approximate, approximate_time = timed(lambda: FINFLO(K, search="approximate").fit(X))
+    graph, graph_time = timed(lambda: knn_graph(X, K))
+    exact, score_time = timed(lambda: FINFLO(K).fit(graph))
     recall = "-"
     if with_recall:
         found = knn_graph(X, K, search="approximate").kneighbors()[0]
@@ -67,13 +46,13 @@ def main():
     parser.add_argument("--recall", action="store_true", help="also count recall over every row")
     options = parser.parse_args()
     shape = options.columns, options.intrinsic, options.clusters
-    compare(embeddings(5000, *shape), False)
+    compare(workloads.embeddings(5000, *shape), False)
     print(
         "| Rows | pynndescent, s | Approximate, s | Exact, s | Over pynndescent "
         "| Estimated recall | Recall | Exact top 1% found |\n" + "|---" * 8 + "|"
     )
     for rows in options.rows:
-        print(compare(embeddings(rows, *shape), options.recall), flush=True)
+        print(compare(workloads.embeddings(rows, *shape), options.recall), flush=True)
 
 
 if __name__ == "__main__":

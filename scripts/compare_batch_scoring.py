@@ -10,7 +10,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -18,9 +17,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from workloads import gaussian, mixture
+from common import timed, workloads
 
-DATA = {"mixture": mixture, "gaussian": gaussian}
+DATA = {"mixture": workloads.mixture, "gaussian": workloads.gaussian}
 CHUNK = 100_000
 
 
@@ -33,17 +32,18 @@ def write_files(folder, options):
 
 def run_command(folder, command, cores):
     """Seconds and peak bytes of one run of the command on these cores."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "fastoutlier", *command.split()],
-        cwd=folder,
-        stdout=subprocess.DEVNULL,
-        preexec_fn=lambda: os.sched_setaffinity(0, cores),
+    process, starting = timed(
+        lambda: subprocess.Popen(
+            [sys.executable, "-m", "fastoutlier", *command.split()],
+            cwd=folder,
+            stdout=subprocess.DEVNULL,
+            preexec_fn=lambda: os.sched_setaffinity(0, cores),
+        )
     )
-    _, status, usage = os.wait4(process.pid, 0)
+    (_, status, usage), running = timed(os.wait4, process.pid, 0)
     if status:
         sys.exit(f"fastoutlier {command} failed.")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024
+    return starting + running, usage.ru_maxrss * 1024
 
 
 def run_peer(folder, n_rows):
@@ -54,7 +54,12 @@ def run_peer(folder, n_rows):
 
     model = make_pipeline(StandardScaler(), LocalOutlierFactor(20, novelty=True, n_jobs=-1))
     model.fit(pd.read_parquet(folder / "train.parquet"))
-    start, scores, writer = time.perf_counter(), [], None
+    scores, seconds = timed(score_in_chunks, model, folder, n_rows)
+    return seconds / len(scores), scores
+
+
+def score_in_chunks(model, folder, n_rows):
+    scores, writer = [], None
     for batch in pq.ParquetFile(folder / "new.parquet").iter_batches(min(CHUNK, n_rows)):
         chunk = batch.to_pandas()
         scores.append(-model.score_samples(chunk))
@@ -64,8 +69,7 @@ def run_peer(folder, n_rows):
         if sum(map(len, scores)) >= n_rows:
             break
     writer.close()
-    scores = np.concatenate(scores)
-    return (time.perf_counter() - start) / len(scores), scores
+    return np.concatenate(scores)
 
 
 def compare(folder, options):

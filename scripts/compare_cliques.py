@@ -8,12 +8,13 @@ Our times include checking and ordering the graph; igraph's exclude building it.
 
 import argparse
 import gzip
-import time
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
 import igraph
 import numpy as np
+from common import timed
 from scipy import sparse
 
 from fastoutlier import count_maximal_cliques, maximal_cliques, maximum_clique
@@ -32,25 +33,18 @@ def read_graph(path):
     return (one_way + one_way.T).tocsr(), igraph.Graph(n, edges.tolist())
 
 
-def best_time(function):
-    """The result, and the least of up to five runs; it stops once a second has gone."""
-    times = []
-    while len(times) < 5 and sum(times) < 1:
-        start = time.perf_counter()
-        result = function()
-        times.append(time.perf_counter() - start)
-    return result, min(times)
+best_of_five = partial(timed, repeats=5, budget=1)
 
 
 def compare(graph, peer, n_jobs):
     """The number of maximal cliques, and (our time, igraph's) to count, list and find a largest."""
-    count, counting = best_time(lambda: count_maximal_cliques(graph, n_jobs=n_jobs))
+    count, counting = best_of_five(lambda: count_maximal_cliques(graph, n_jobs=n_jobs))
     # No clique has as many vertices as the graph, so igraph searches but builds no lists.
-    _, peer_counting = best_time(lambda: peer.maximal_cliques(min=peer.vcount()))
-    n_listed, listing = best_time(lambda: len(list(maximal_cliques(graph, n_jobs=n_jobs))))
-    peer_count, peer_listing = best_time(lambda: len(peer.maximal_cliques()))
-    size, largest = best_time(lambda: len(maximum_clique(graph, n_jobs=n_jobs)))
-    peer_size, peer_largest = best_time(peer.clique_number)
+    _, peer_counting = best_of_five(lambda: peer.maximal_cliques(min=peer.vcount()))
+    n_listed, listing = best_of_five(lambda: len(list(maximal_cliques(graph, n_jobs=n_jobs))))
+    peer_count, peer_listing = best_of_five(lambda: len(peer.maximal_cliques()))
+    size, largest = best_of_five(lambda: len(maximum_clique(graph, n_jobs=n_jobs)))
+    peer_size, peer_largest = best_of_five(peer.clique_number)
     assert (count, n_listed, size) == (peer_count, peer_count, peer_size)
     return count, [(counting, peer_counting), (listing, peer_listing), (largest, peer_largest)]
 

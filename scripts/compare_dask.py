@@ -1,4 +1,4 @@
-"""Scoring on a LocalCluster against one process on the same cores. Linux only, for the memory.
+"""Scoring on a LocalCluster against one process on the same cores.
 
     python scripts/compare_dask.py time [--rows 10000000] [--detectors LOF FINFLO]
     python scripts/compare_dask.py traffic [--rows 200000] [--columns 2 3 5 8 12 20]
@@ -11,25 +11,18 @@ import argparse
 import multiprocessing
 import os
 import tempfile
-import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import dask.array as da
 import numpy as np
+from common import best_time, peak_bytes, timed, workloads
 from distributed import Client, wait
-from workloads import gaussian, mixture
 
 import fastoutlier
 from fastoutlier.distributed import outlier_scores
 
 CHUNK_ROWS = 500_000
-
-
-def peak_gigabytes():
-    status = Path("/proc/self/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
 
 
 def local_cluster(workers):
@@ -46,9 +39,7 @@ def in_fresh_process(work, *arguments):
 def on_one_machine(detector, path, workers):
     X = np.load(path)
     detector.set_params(n_jobs=workers).fit(X[:100_000])
-    start = time.perf_counter()
-    detector.fit(X)
-    return time.perf_counter() - start, peak_gigabytes(), detector.outlier_scores_
+    return best_time(detector.fit, X), peak_bytes() / 1e9, detector.outlier_scores_
 
 
 def read_chunk(path, block_info=None):
@@ -56,16 +47,19 @@ def read_chunk(path, block_info=None):
     return np.array(np.load(path, mmap_mode="r")[start:stop])
 
 
+def persisted_scores(detector, X):
+    scores, traffic = outlier_scores(detector, X, return_traffic=True)
+    wait(scores := scores.persist())
+    return scores, traffic
+
+
 def on_cluster(detector, path, workers):
     chunks = da.core.normalize_chunks((CHUNK_ROWS, -1), np.load(path, mmap_mode="r").shape)
     X = da.map_blocks(read_chunk, path, chunks=chunks, meta=np.empty((0, 0)))
     with local_cluster(workers) as client:
         outlier_scores(detector, X[:100_000]).compute()
-        start = time.perf_counter()
-        scores, traffic = outlier_scores(detector, X, return_traffic=True)
-        wait(scores := scores.persist())
-        seconds = time.perf_counter() - start
-        peaks = max(client.run(peak_gigabytes).values()), peak_gigabytes()
+        (scores, traffic), seconds = timed(persisted_scores, detector, X)
+        peaks = max(client.run(peak_bytes).values()) / 1e9, peak_bytes() / 1e9
         return seconds, peaks, traffic, scores.compute()
 
 
@@ -77,7 +71,9 @@ def report_time(options):
         + "|"
     )
     with tempfile.TemporaryDirectory() as folder:
-        np.save(path := os.path.join(folder, "X.npy"), mixture(options.rows or 10_000_000, 3))
+        np.save(
+            path := os.path.join(folder, "X.npy"), workloads.mixture(options.rows or 10_000_000, 3)
+        )
         for name in options.detectors:
             job = getattr(fastoutlier, name)(20), path, options.workers
             alone, alone_peak, expected = in_fresh_process(on_one_machine, *job)
@@ -99,7 +95,7 @@ def report_traffic(options):
     print("| Columns | Data | Rows sent | Copies per row |\n" + "|---" * 4 + "|")
     with local_cluster(options.workers):
         for columns in options.columns:
-            for make in (gaussian, mixture):
+            for make in (workloads.gaussian, workloads.mixture):
                 X = da.from_array(make(rows, columns), chunks=(rows // 8, -1))
                 scores, traffic = outlier_scores(
                     fastoutlier.KNN(20), X, partition_rows=rows // 8, return_traffic=True

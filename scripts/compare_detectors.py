@@ -1,28 +1,28 @@
-"""Time AutoDetector against Isolation Forest, and ABOD and FeatureBagging against PyOD's.
+"""Time AutoDetector against Isolation Forest, and ABOD, FeatureBagging, COF and LoOP against peers.
 
-    python scripts/compare_detectors.py DATA
+    python scripts/compare_detectors.py DATA [auto pyod cof-loop]
 
-DATA/tabular/shuttle.npz holds ADBench's shuttle rows as `X`. Every time is of one run that fits
-and scores all rows, on every core, with compilation left out.
+DATA/tabular/shuttle.npz holds ADBench's shuttle rows as `X`. Every time is of a run that fits and
+scores all rows, on every core that the detector can use, with compilation left out. PyOD's COF
+holds several matrices of all pairs, so it needs a few gigabytes.
 """
 
 import argparse
-import time
+from functools import partial
 from pathlib import Path
 
 import joblib
-from pyod.models import abod, feature_bagging, lof
+from common import best_time, print_header, print_row, workloads
+from PyNomaly.loop import LocalOutlierProbability
+from pyod.models import abod, cof, feature_bagging, lof
 from sklearn.ensemble import IsolationForest
-from workloads import mixture, tabular
 
-from fastoutlier import ABOD, AutoDetector, FeatureBagging
+from fastoutlier import ABOD, COF, LOF, AutoDetector, FeatureBagging, LoOP
 
 
 def seconds(function, X):
     function(X[:2000])
-    start = time.perf_counter()
-    function(X)
-    return time.perf_counter() - start
+    return best_time(function, X)
 
 
 def isolation_forest(X):
@@ -38,7 +38,7 @@ def compare_auto():
     print("| Rows x 20 | AutoDetector, s | Isolation Forest, s | with threaded scoring, s |")
     print("|---|---|---|---|")
     for rows in (10_000, 250_000, 500_000, 1_000_000, 2_000_000):
-        X = mixture(rows, 20)
+        X = workloads.mixture(rows, 20)
         ours = seconds(AutoDetector().fit, X)
         peers = [seconds(peer, X) for peer in (isolation_forest, threaded_isolation_forest)]
         cells = " | ".join(f"{theirs:.3g} ({theirs / ours:.1f}x)" for theirs in peers)
@@ -58,12 +58,43 @@ def compare_pyod(X):
         print(f"| {name} | {ours:.3g} | {theirs:.3g} ({theirs / ours:.0f}x) |", flush=True)
 
 
+def pynomaly(X, **options):
+    return LocalOutlierProbability(X, extent=2, n_neighbors=20, **options).fit()
+
+
+def compare_cof_and_loop(X):
+    """Ours are the best of several runs, which leaves compilation out. A peer runs once."""
+    ours = {type(detector).__name__: detector.fit for detector in (LOF(20), LoOP(20), COF(20))}
+    times = {name: best_time(fit, X, repeats=20) for name, fit in ours.items()}
+    print_header("shuttle 49k x 9, k = 20", "Seconds", "Over LOF")
+    for name, took in times.items():
+        print_row(name, f"{took:.3g}", f"{took / times['LOF']:.2f}x")
+
+    X = X[:10_000]
+    times = {name: best_time(ours[name], X, repeats=20) for name in ("LoOP", "COF")}
+    print_header("Its first 10,000 rows", "Ours, s", "Peer", "Peer, s")
+    for name, peer, fit in [
+        ("LoOP", "PyNomaly", pynomaly),
+        ("LoOP", "PyNomaly with Numba", partial(pynomaly, use_numba=True, n_jobs=-1)),
+        ("COF", "PyOD", cof.COF(n_neighbors=20).fit),
+    ]:
+        theirs = seconds(fit, X)
+        print_row(name, f"{times[name]:.3g}", peer, f"{theirs:.3g} ({theirs / times[name]:.0f}x)")
+
+
 def main():
+    parts = {
+        "auto": lambda _: compare_auto(),
+        "pyod": compare_pyod,
+        "cof-loop": compare_cof_and_loop,
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
-    X = tabular(parser.parse_args().data, "shuttle")
-    compare_auto()
-    compare_pyod(X)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
+    options = parser.parse_args()
+    X = workloads.tabular(options.data, "shuttle")
+    for name in options.parts or parts:
+        parts[name](X)
 
 
 if __name__ == "__main__":

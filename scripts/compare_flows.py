@@ -8,26 +8,14 @@ Each peer starts from its own in-memory table, built outside the timing. Answers
 """
 
 import argparse
-import time
 
 import numpy as np
 import pandas as pd
-import psutil
+from common import peak_bytes, timed, workloads
 
 from fastoutlier import FlowDetector, kl_neighbors
 
 DAYS = 60
-MINUTE = 60 * 10**9
-START = np.datetime64("2024-01-01", "ns")
-
-
-def best_time(function, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = function()
-        times.append(time.perf_counter() - start)
-    return result, min(times)
 
 
 def numpy_divergences(queries, library, k, chunk):
@@ -49,29 +37,17 @@ def compare_divergence(options):
     rng = np.random.default_rng(0)
     n_queries, n_rows = int(20_000 * options.scale), int(50_000 * options.scale)
     kinds = {
-        "Dirichlet shares": lambda n: rng.dirichlet(np.ones(64), n),
+        "Dirichlet shares": lambda n: workloads.histograms(n, rng),
         "Poisson counts, a third of bins empty": lambda n: rng.poisson(1.0, (n, 64)),
     }
     print("| Histograms | kl_neighbors, s | NumPy, s | Ratio |\n|---|---|---|---|")
     for name, generate in kinds.items():
         queries, library = generate(n_queries), generate(n_rows)
-        (found, _), ours = best_time(lambda q=queries, r=library: kl_neighbors(q, r, 10), 3)
-        runs = [
-            best_time(lambda q=queries, r=library, c=chunk: numpy_divergences(q, r, 10, c), 1)
-            for chunk in (64, 512)
-        ]
+        (found, _), ours = timed(kl_neighbors, queries, library, 10, repeats=3)
+        runs = [timed(numpy_divergences, queries, library, 10, chunk) for chunk in (64, 512)]
         np.testing.assert_allclose(found, runs[0][0], atol=1e-12)
         peer = min(seconds for _, seconds in runs)
         print(f"| {name} | {ours:.2f} | {peer:.2f} | {peer / ours:.1f} |")
-
-
-def day_of_vehicles(day, n_records, rng):
-    """Sorted timestamps that follow a daily cycle."""
-    cycle = 1.1 - np.cos(2 * np.pi * np.arange(1440) / 1440)
-    minutes = np.repeat(np.arange(1440), rng.multinomial(n_records, cycle / cycle.sum()))
-    elapsed = (day * 1440 + minutes) * MINUTE + rng.integers(MINUTE, size=n_records)
-    elapsed.sort()
-    return START + elapsed.view("m8[ns]")
 
 
 def peer_counters(times, is_sorted):
@@ -95,11 +71,11 @@ def peer_counters(times, is_sorted):
         "pandas": [lambda: series.dt.floor("min").value_counts(sort=False)],
         "polars": [
             lambda key=key: frame.lazy().group_by(key).len().collect()["len"]
-            for key in (minute, polars.col("time").to_physical() // MINUTE)
+            for key in (minute, polars.col("time").to_physical() // workloads.MINUTE)
         ],
         "DuckDB": [
             lambda: sql("date_trunc('minute', time)"),
-            lambda: sql(f"epoch_ns(time) // {MINUTE}"),
+            lambda: sql(f"epoch_ns(time) // {workloads.MINUTE}"),
         ],
     }
     if is_sorted:
@@ -114,17 +90,17 @@ def peer_counters(times, is_sorted):
 def compare_counting(options):
     rng = np.random.default_rng(0)
     per_day = int(50e6 * options.scale) // DAYS
-    times = np.concatenate([day_of_vehicles(day, per_day, rng) for day in range(DAYS)])
+    times = workloads.vehicles(DAYS, per_day, rng)
     print("| Order | Whole detection, s | pandas, s | polars, s | DuckDB, s | Ratio to fastest |")
     print("|---|---|---|---|---|---|")
     for order in ("sorted", "shuffled"):
         if order == "shuffled":
             rng.shuffle(times)
-        windows, ours = best_time(lambda: FlowDetector("1h", "1min").detect(times), 5)
+        windows, ours = timed(lambda: FlowDetector("1h", "1min").detect(times), repeats=5)
         assert windows["observed"].sum() == len(times)
         peers = []
         for ways in peer_counters(times, order == "sorted").values():
-            runs = [best_time(way, 3) for way in ways]
+            runs = [timed(way, repeats=3) for way in ways]
             assert all(counts.sum() == len(times) for counts, _ in runs)
             peers.append(min(seconds for _, seconds in runs))
         cells = " | ".join(f"{seconds:.3f}" for seconds in (ours, *peers))
@@ -136,22 +112,14 @@ def feed(options):
     per_day = int(900e6 * options.scale) // DAYS
     detector, seconds, n_counted = FlowDetector("1h", "1min"), 0.0, 0
     for day in range(DAYS):
-        times = day_of_vehicles(day, per_day, rng)
+        times = workloads.day_of_vehicles(day, per_day, rng)
         call = detector.update if day < DAYS - 1 else detector.detect
-        windows, spent = best_time(lambda call=call, times=times: call(times), 1)
+        windows, spent = timed(call, times)
         seconds += spent
         n_counted += windows["observed"].sum()
     assert n_counted == per_day * DAYS
     print(f"{per_day * DAYS:,} records, a day per call: {seconds:.2f} s in the detector")
     print(f"Peak memory, generating the records included: {peak_bytes() / 1e9:.2f} GB")
-
-
-def peak_bytes():
-    if psutil.WINDOWS:
-        return psutil.Process().memory_info().peak_wset
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if psutil.MACOS else 1024)
 
 
 def main():
@@ -160,7 +128,9 @@ def main():
     parser.add_argument("job", choices=jobs)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the sizes")
     options = parser.parse_args()
-    FlowDetector().detect(day_of_vehicles(0, 1000, np.random.default_rng(0)))  # compile first
+    FlowDetector().detect(
+        workloads.day_of_vehicles(0, 1000, np.random.default_rng(0))
+    )  # compile first
     jobs[options.job](options)
 
 

@@ -13,10 +13,9 @@ import statistics
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from timeit import timeit
 
 import numpy as np
-from workloads import main_workloads, other_workloads
+from common import best_time, workloads
 
 OURS, REFERENCE = "fastoutlier", "scikit-learn"
 
@@ -76,10 +75,7 @@ def send_best_time(name, X, k, metric, budget, pipe):
         return
     warm_up()
     pipe.send(True)
-    times = []
-    while sum(times) < budget and len(times) < 200:
-        times.append(timeit(run, number=1))
-    pipe.send(min(times))
+    pipe.send(best_time(run, repeats=200, budget=budget))
 
 
 def time_apart(name, X, k, metric, budget, limit):
@@ -124,12 +120,16 @@ def main():
     parser.add_argument("--budget", type=float, default=1.5, help="seconds to repeat each for")
     parser.add_argument("--json", type=Path, help="also write the times here")
     options = parser.parse_args()
-    workloads = main_workloads(options.data) if options.set == "main" else other_workloads()
+    chosen = (
+        workloads.main_workloads(options.data)
+        if options.set == "main"
+        else workloads.other_workloads()
+    )
 
     print("| Workload |", " | ".join([OURS, *options.peers]), "| vs fastest |")
     print("|---" * (len(options.peers) + 3) + "|")
     results, gains = {}, []
-    for title, (make, k, metric) in workloads.items():
+    for title, (make, k, metric) in chosen.items():
         if options.only not in title:
             continue
         X = make()

@@ -13,12 +13,12 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from common import print_header, print_row, workloads
 from pyod.models.ecod import ECOD
 from river import datasets as river_data
 from sklearn import datasets as sklearn_data
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import average_precision_score, roc_auc_score
-from workloads import standardised
 
 import fastoutlier
 
@@ -73,7 +73,7 @@ def all_scores(X, seed):
         "Isolation Forest": -IsolationForest(random_state=seed).fit(X).score_samples(X),
         "ECOD": ECOD().fit(X).decision_scores_,
     }
-    X = standardised(X)
+    X = workloads.standardised(X)
     return scores | {name: getattr(fastoutlier, name)().fit(X).outlier_scores_ for name in OURS}
 
 
@@ -87,19 +87,13 @@ def quality(tasks, seed):
     return np.mean(results, axis=0)
 
 
-def print_line(label, cells):
-    print(f"| {label} | {' | '.join(cells)} |", flush=True)
-
-
 def print_quality(label, pairs):
-    print_line(label, [f"{auc:.3f} / {precision:.3f}" for auc, precision in pairs])
+    print_row(label, *[f"{auc:.3f} / {precision:.3f}" for auc, precision in pairs])
 
 
 def print_table(title, sets, seed):
     names = ["AutoDetector", "Isolation Forest", "ECOD", *OURS]
-    print()
-    print_line(f"{title}: AUC / AP", names)
-    print("|---" * (len(names) + 1) + "|")
+    print_header(f"{title}: AUC / AP", *names)
     results = []
     for name, tasks in sets:
         results.append(quality(tasks, seed))
@@ -112,7 +106,7 @@ def print_table(title, sets, seed):
 
 def explained_shares(name, X, y, rng):
     """For each shift, how often the column moved in a normal row leads its explanation."""
-    X = standardised(X[:, np.ptp(X, axis=0) > 0])
+    X = workloads.standardised(X[:, np.ptp(X, axis=0) > 0])
     detector = getattr(fastoutlier, name)().fit(X)
     for shift in SHIFTS:
         rows, moved = (
@@ -124,13 +118,11 @@ def explained_shares(name, X, y, rng):
 
 
 def print_explanations(sets, seed):
-    print()
-    print_line("Ranked first: mean (worst set)", [f"{shift} deviations" for shift in SHIFTS])
-    print("|---" * (len(SHIFTS) + 1) + "|")
+    print_header("Ranked first: mean (worst set)", *[f"{shift} deviations" for shift in SHIFTS])
     for name in EXPLAINED:
         rng = np.random.default_rng(seed)
         hits = np.array([list(explained_shares(name, *tasks[0], rng)) for _, tasks in sets])
-        print_line(name, [f"{column.mean():.1%} ({column.min():.0%})" for column in hits.T])
+        print_row(name, *[f"{column.mean():.1%} ({column.min():.0%})" for column in hits.T])
 
 
 def main():

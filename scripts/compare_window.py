@@ -7,10 +7,10 @@ SlidingWindow and river use one.
 """
 
 import argparse
-import time
 
 import numpy as np
 import psutil
+from common import best_time, workloads
 from river import anomaly, neighbors, utils
 
 from fastoutlier import FINFLO, INFLO, KNN, LOF, SlidingWindow
@@ -19,12 +19,12 @@ K = 20
 
 
 def median_seconds(work, items):
-    times = []
-    for item in items:
-        start = time.perf_counter()
-        work(item)
-        times.append(time.perf_counter() - start)
-    return float(np.median(times))
+    return float(np.median([best_time(work, item) for item in items]))
+
+
+def feed(window, batches):
+    for batch in batches:
+        window.update(batch)
 
 
 def river_seconds(X, size):
@@ -38,7 +38,7 @@ def river_seconds(X, size):
 
 
 def report_time(size, columns):
-    X = np.random.default_rng(0).standard_normal((2 * size + 20_000, columns))
+    X = workloads.gaussian(2 * size + 20_000, columns)
     river = river_seconds(X, size)
     print(f"river's LocalOutlierFactor: {river * 1e3:,.0f} ms a row\n")
     print(
@@ -48,13 +48,8 @@ def report_time(size, columns):
     for detector in (LOF(K), INFLO(K), FINFLO(K), KNN(K)):
         window = SlidingWindow(detector, size)
         window.update(X[:-20_000])
-        start = time.perf_counter()
-        for batch in np.split(X[-20_000:-10_000], 10):
-            window.update(batch)
-        middle = time.perf_counter()
-        for row in X[-10_000:, None]:
-            window.update(row)
-        batched, single = (middle - start) / 10_000, (time.perf_counter() - middle) / 10_000
+        batched = best_time(feed, window, np.split(X[-20_000:-10_000], 10)) / 10_000
+        single = best_time(feed, window, X[-10_000:, None]) / 10_000
         refit = median_seconds(detector.fit, (X[i : i + size] for i in range(21)))
         over_river = f"{river / single:,.0f}x" if isinstance(detector, LOF) else "-"
         print(

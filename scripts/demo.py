@@ -3,11 +3,10 @@
 import argparse
 import subprocess
 import sys
-import time
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
+from common import best_time, timed, workloads
 from sklearn.datasets import load_breast_cancer
 
 from fastoutlier import FINFLO
@@ -15,9 +14,9 @@ from fastoutlier import FINFLO
 
 def run(folder, command):
     print(f"\n$ fastoutlier {command}\n", flush=True)
-    start = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "fastoutlier", *command.split()], cwd=folder, check=True)
-    print(f"[{time.perf_counter() - start:.1f} s, with start-up and files]")
+    arguments = [sys.executable, "-m", "fastoutlier", *command.split()]
+    seconds = best_time(lambda: subprocess.run(arguments, cwd=folder, check=True))
+    print(f"[{seconds:.1f} s, with start-up and files]")
 
 
 def tumours():
@@ -30,12 +29,7 @@ def tumours():
 
 def clusters_with_strays(n_rows):
     """Twenty Gaussian clusters in three columns, and one stray row in a thousand."""
-    random = np.random.default_rng(0)
-    cluster = random.integers(20, size=n_rows)
-    centres, spreads = random.uniform(-10, 10, (20, 3)), random.uniform(0.1, 0.6, (20, 1))
-    rows = centres[cluster] + spreads[cluster] * random.standard_normal((n_rows, 3))
-    planted = random.random(n_rows) < 0.001
-    rows[planted] = random.uniform(-12, 12, (planted.sum(), 3))
+    rows, planted = workloads.labelled_mixture(n_rows, 3, widths=(0.1, 0.6), noise_share=0.001)
     return pd.DataFrame(rows, columns=["x", "y", "z"]).assign(planted=planted)
 
 
@@ -68,9 +62,7 @@ def main():
     print("\n3. The same rows from Python: FINFLO(n_neighbors=20).fit(X)\n")
     X = table[["x", "y", "z"]].to_numpy()
     FINFLO().fit(X[:2_000])  # loads the kernels
-    start = time.perf_counter()
-    detector = FINFLO(n_neighbors=20).fit(X)
-    seconds = time.perf_counter() - start
+    detector, seconds = timed(FINFLO(n_neighbors=20).fit, X)
     print(f"{len(X):,} rows scored exactly in {seconds:.2f} s: {len(X) / seconds:,.0f} a second.")
     print(f"{(detector.labels_ < 0).sum():,} outliers; {detector.pruned_.mean():.0%} were pruned.")
     print(f"\nThe files and the picture are in {folder.resolve()}.")

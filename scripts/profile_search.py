@@ -10,15 +10,14 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from timeit import timeit
 from unittest.mock import patch
 
-from workloads import gaussian, main_workloads, mixture, other_workloads
+import numpy as np
+from common import best_time, print_header, print_row, timed, workloads
 
 from fastoutlier import LOF
 from fastoutlier._parallel import Workers
@@ -34,31 +33,17 @@ PHASES = {
 }
 
 
-def best(run, repeats=3):
-    return min(timeit(run, number=1) for _ in range(repeats))
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
-
-
 def shares(run, targets, counts=lambda *arguments: True):
     """The share of `run` spent in each name's functions. A nested call counts for the outer one."""
     spent, inside = Counter(), []
 
-    def timed(name, function):
+    def counted(name, function):
         def wrapper(*arguments, **keywords):
             if inside or not counts(*arguments):
                 return function(*arguments, **keywords)
-            inside.append(time.perf_counter())
-            result = function(*arguments, **keywords)
-            spent[name] += time.perf_counter() - inside.pop()
+            inside.append(name)
+            result, seconds = timed(partial(function, *arguments, **keywords))
+            spent[inside.pop()] += seconds
             return result
 
         return wrapper
@@ -66,71 +51,78 @@ def shares(run, targets, counts=lambda *arguments: True):
     with ExitStack() as stack:
         for name, places in targets.items():
             for owner, attribute in places:
-                function = timed(name, getattr(owner, attribute))
+                function = counted(name, getattr(owner, attribute))
                 stack.enter_context(patch.object(owner, attribute, function))
-        total = timeit(run, number=1)
+        total = best_time(run)
     return {name: spent[name] / total for name in targets}
 
 
 def phases(folder):
     """Where one core's time goes, the share outside parallel steps, and the gain from two cores."""
-    header("Workload", "one core, s", *PHASES, "serial", "two cores")
-    for title, (make, k, _) in main_workloads(folder).items():
+    print_header("Workload", "one core, s", *PHASES, "serial", "two cores")
+    for title, (make, k, _) in workloads.main_workloads(folder).items():
         X = make()
         one, two = (partial(LOF(k, n_jobs=jobs).fit, X) for jobs in (1, 2))
         alone, together = map(
-            min, zip(*((best(one, 1), best(two, 1)) for _ in range(4)), strict=True)
+            min, zip(*((best_time(one), best_time(two)) for _ in range(4)), strict=True)
         )
         split = shares(one, PHASES).values()
         parallel = shares(
             one, {"map": [(Workers, "map")]}, lambda _, work, tasks, *rest: len(tasks) > 1
         )
         cells = [f"{share:.0%}" for share in split]
-        row(title, f"{alone:.3g}", *cells, f"{1 - parallel['map']:.1%}", f"{alone / together:.2f}x")
+        print_row(
+            title, f"{alone:.3g}", *cells, f"{1 - parallel['map']:.1%}", f"{alone / together:.2f}x"
+        )
 
 
 def choice(folder):
     """The probe's choice against each strategy forced."""
-    header("Workload", "chosen, s", "tree, s", "scan, s", "over the better")
-    for title, (make, k, metric) in (main_workloads(folder) | other_workloads()).items():
+    print_header("Workload", "chosen, s", "tree, s", "scan, s", "over the better")
+    for title, (make, k, metric) in (
+        workloads.main_workloads(folder) | workloads.other_workloads()
+    ).items():
         X, times = make(), []
         fit = partial(LOF(k, metric=metric).fit, X)
         for strategy in (None, "tree", "scan"):
             if strategy == "scan" and len(X) > 150_000:
                 continue  # tens of seconds
             with patch.object(exact.ExactIndex, "strategy", strategy):
-                first = best(fit, 1)
+                first = best_time(fit)
                 repeats = 1 if times and first > 2 * times[0] else max(2, int(0.3 / first))
-                times.append(min(first, best(fit, repeats)))
+                times.append(min(first, best_time(fit, repeats=repeats)))
         cells = [f"{seconds:.3g}" for seconds in times] + ["-"] * (3 - len(times))
-        row(title, *cells, f"{times[0] / min(times[1:]):.2f}x")
+        print_row(title, *cells, f"{times[0] / min(times[1:]):.2f}x")
 
 
 def new_rows(folder):
     """Scoring against a 100,000-row model. scikit-learn's million is ten times its 100,000."""
     from sklearn.neighbors import LocalOutlierFactor
 
-    header("Model", "1M rows, s", "scikit-learn", "gain", "one row, us", "scikit-learn", "gain")
+    print_header(
+        "Model", "1M rows, s", "scikit-learn", "gain", "one row, us", "scikit-learn", "gain"
+    )
     for title, make in {
-        "mixture x 3": partial(mixture, columns=3),
-        "mixture x 10": partial(mixture, columns=10),
-        "Gaussian x 20": partial(gaussian, columns=20),
+        "mixture x 3": partial(workloads.mixture, columns=3),
+        "mixture x 10": partial(workloads.mixture, columns=10),
+        "Gaussian x 20": partial(workloads.gaussian, columns=20),
     }.items():
         rows = make(1_100_000)
         X, new = rows[:100_000], rows[100_000:]
         ours, theirs = LOF().fit(X), LocalOutlierFactor(novelty=True, n_jobs=-1).fit(X)
 
         def one_by_one(model, new=new):
-            return (
-                best(lambda: [model.score_samples(new[i : i + 1]) for i in range(200)]) / 200 * 1e6
-            )
+            singles = np.split(new[:200], 200)
+            return best_time(lambda: list(map(model.score_samples, singles)), repeats=3) / 200 * 1e6
 
-        bulk = best(partial(ours.score_samples, new), 2)
-        their_bulk = 10 * best(partial(theirs.score_samples, new[:100_000]), 1)
+        bulk = best_time(ours.score_samples, new, repeats=2)
+        their_bulk = 10 * best_time(theirs.score_samples, new[:100_000])
         # Its threads only slow a single row down.
         single, their_single = one_by_one(ours), one_by_one(theirs.set_params(n_jobs=None))
         cells = f"{bulk:.3g}", f"{their_bulk:.3g}", f"{their_bulk / bulk:.1f}x"
-        row(title, *cells, f"{single:.0f}", f"{their_single:.0f}", f"{their_single / single:.1f}x")
+        print_row(
+            title, *cells, f"{single:.0f}", f"{their_single:.0f}", f"{their_single / single:.1f}x"
+        )
 
 
 def python(code, **environment):
@@ -141,16 +133,16 @@ def python(code, **environment):
 
 
 def scale(folder):
-    """Time and the whole process's peak memory (on Linux), from a million rows to ten million."""
-    header("Mixture x 3", "seconds", "peak GB")
+    """Time and the whole process's peak memory, from a million rows to ten million."""
+    print_header("Mixture x 3", "seconds", "peak GB")
     for rows in (10**6, 10**7):
-        seconds, kilobytes = python(
-            "import timeit, workloads, fastoutlier\n"
-            f"X = workloads.mixture({rows}, 3)\n"
-            "print(min(timeit.repeat(lambda: fastoutlier.LOF().fit(X), number=1, repeat=3)))\n"
-            "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+        seconds, peak = python(
+            "import common, fastoutlier\n"
+            f"X = common.workloads.mixture({rows}, 3)\n"
+            "print(common.best_time(lambda: fastoutlier.LOF().fit(X), repeats=3))\n"
+            "print(common.peak_bytes())"
         ).split()
-        row(f"{rows:,}", f"{float(seconds):.3g}", f"{int(kilobytes) * 1024 / 1e9:.2f}")
+        print_row(f"{rows:,}", f"{float(seconds):.3g}", f"{int(peak) / 1e9:.2f}")
 
 
 def start_up(folder):
@@ -159,9 +151,10 @@ def start_up(folder):
     with tempfile.TemporaryDirectory() as cache:
         ours = partial(python, fit.format("fastoutlier import LOF"), NUMBA_CACHE_DIR=cache)
         theirs = partial(python, fit.format("sklearn.neighbors import LocalOutlierFactor"))
-        first, cached, reference = best(ours, 1), best(ours, 5), best(theirs, 5)
-    header("first ever, s", "cached, s", "scikit-learn, s", "ratio")
-    row(f"{first:.3g}", f"{cached:.3g}", f"{reference:.3g}", f"{cached / reference:.2f}x")
+        first = best_time(ours)
+        cached, reference = best_time(ours, repeats=5), best_time(theirs, repeats=5)
+    print_header("first ever, s", "cached, s", "scikit-learn, s", "ratio")
+    print_row(f"{first:.3g}", f"{cached:.3g}", f"{reference:.3g}", f"{cached / reference:.2f}x")
 
 
 if __name__ == "__main__":

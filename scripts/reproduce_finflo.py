@@ -8,14 +8,12 @@ over random samples with 2.5% attacks. Columns get log1p, then are standardised.
 
 import argparse
 import warnings
-from functools import partial
 from pathlib import Path
-from timeit import timeit
 
 import numpy as np
 import pandas as pd
+from common import best_time, print_row, workloads
 from sklearn.neighbors import LocalOutlierFactor
-from workloads import standardised
 
 from fastoutlier import FINFLO, INFLO, LOF, knn_graph
 
@@ -40,7 +38,7 @@ def draw(X, attack, size, rng):
         for kind, n in ((True, n_attacks), (False, size - n_attacks))
     ]
     rows = rng.permutation(np.concatenate(rows))
-    return standardised(X[rows]), attack[rows]
+    return workloads.standardised(X[rows]), attack[rows]
 
 
 def precision(scores, attack):
@@ -48,7 +46,7 @@ def precision(scores, attack):
 
 
 def milliseconds(detector, data):
-    return 1e3 * min(timeit(partial(detector.fit, data), number=1) for _ in range(3))
+    return 1e3 * best_time(detector.fit, data, repeats=3)
 
 
 def measure(X, attack, k):
@@ -80,9 +78,9 @@ def main():
                 " / ".join(f"{value:.2f}" for value in means[i : i + 3]) for i in (0, 5, 8)
             )
             cells = f"{size:,}", k, ours, f"{means[3]:.2f}", f"{means[4]:.0%}", whole, shared
-            print("|", " | ".join(map(str, cells)), "|")
+            print_row(*cells)
 
-    X, detector = standardised(X), FINFLO()
+    X, detector = workloads.standardised(X), FINFLO()
     seconds = milliseconds(detector, X) / 1e3
     distinct, flagged = len(np.unique(X, axis=0)), (detector.labels_ == -1).sum()
     print(f"\nFINFLO on all {len(X):,} rows ({distinct:,} distinct): {seconds:.2f} s")

@@ -3,14 +3,13 @@
     python scripts/reproduce_knnfs.py DATA [--variants]
 
 DATA/traffic holds Dodgers.data, muenster_bikes.csv.gz, nyc_taxi.csv, and window_labels.csv.gz with
-the columns data, location, start and label. docs/flows.md names the sources and the labels' rules.
+the columns data, location, start and label. docs/papers.md names the sources and labels' rules.
 
 DPMM and SETMADA are reconstructions from the paper's short descriptions, not their authors' code.
 Both see a location's whole series at once; the other methods see only the past.
 """
 
 import argparse
-import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -18,6 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from common import print_header, print_row, timed
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import average_precision_score, f1_score
@@ -158,24 +158,12 @@ def f1_within_budget(windows):
     return f1_score(windows["label"], ranks <= ALARM_BUDGET)
 
 
-def print_row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def print_header(*cells):
-    print()
-    print_row(*cells)
-    print("|---" * len(cells) + "|")
-
-
 def compare(methods, sets):
     print_header("Method: AP / F1 in the top 5% / seconds", *sets, "Mean AP")
     for name, method in methods.items():
         cells, precisions = [], []
         for traffic in sets.values():
-            start = time.perf_counter()
-            result = method(traffic)
-            seconds = time.perf_counter() - start
+            result, seconds = timed(method, traffic)
             windows = labelled(traffic, result)
             precisions.append(mean_over_locations(windows, average_precision))
             f1 = mean_over_locations(windows, f1_within_budget)

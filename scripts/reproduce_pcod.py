@@ -6,10 +6,10 @@ DATA/tabular holds NAME.npz files with rows `X` and labels `y` (1 for an outlier
 """
 
 import argparse
-import time
 from pathlib import Path
 
 import numpy as np
+from common import print_header, print_row, timed
 from sklearn.metrics import roc_auc_score
 
 from fastoutlier import ABOD, KNN, LOF, PCOD, FeatureBagging, count_maximal_cliques
@@ -31,21 +31,6 @@ DETECTORS = {
     "KNN": KNN(),
     "LOF": LOF(),
 }
-
-
-def timed(function, *arguments):
-    start = time.perf_counter()
-    return function(*arguments), 1000 * (time.perf_counter() - start)
-
-
-def print_row(*cells):
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def print_header(*cells):
-    print()
-    print_row(*cells)
-    print("|---" * len(cells) + "|")
 
 
 def hits_in_top(scores, y, count):
@@ -77,8 +62,15 @@ def report_time(sets):
             detector, fitting = timed(PCOD(threshold=s).fit, X)
             graph, joining = timed(detector.proximity_graph)
             n_cliques, counting = timed(count_maximal_cliques, graph)
-            edges = f"{graph.nnz // 2:,}", f"{joining:.1f}"
-            print_row(name, f"{s:g}", f"{fitting:.1f}", *edges, f"{n_cliques:,}", f"{counting:.1f}")
+            edges = f"{graph.nnz // 2:,}", f"{1e3 * joining:.1f}"
+            print_row(
+                name,
+                f"{s:g}",
+                f"{1e3 * fitting:.1f}",
+                *edges,
+                f"{n_cliques:,}",
+                f"{1e3 * counting:.1f}",
+            )
 
 
 def report_rivals(sets):

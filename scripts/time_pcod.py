@@ -7,13 +7,11 @@ memory includes Python, the libraries and the data. Run it twice if nothing is c
 """
 
 import argparse
-import resource
-import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from common import best_time, peak_bytes
 
 from fastoutlier import LOF, PCOD
 
@@ -23,13 +21,7 @@ SIZES = [2, 5, 10]
 
 def measure(detector, path):
     """The best of three fits in seconds, and the process's peak memory in MB."""
-    X, times = np.load(path)["X"], []
-    for _ in range(3):
-        start = time.perf_counter()
-        detector.fit(X)
-        times.append(time.perf_counter() - start)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return min(times), peak / 1e6 * (1 if sys.platform == "darwin" else 1024)
+    return best_time(detector.fit, np.load(path)["X"], repeats=3), peak_bytes() / 1e6
 
 
 def main():

@@ -1,26 +1,21 @@
 """Approximate FINFLO on wide rows of low intrinsic dimension."""
 
-import os
-
-import numpy as np
-
 from fastoutlier import FINFLO
 
-N_ROWS = 4_000 if os.environ.get("FASTOUTLIER_BENCH_SMALL") == "1" else 100_000
+from .timing import sized
+from .workloads import (
+    embeddings,
+)
 
-
-def make_rows(n):
-    rng = np.random.default_rng(0)
-    flat = rng.standard_normal((n, 16)) + rng.standard_normal((20, 16))[rng.integers(20, size=n)]
-    return flat @ rng.standard_normal((16, 128)) + 0.4 * rng.standard_normal((n, 128))
+N_ROWS = sized(100_000, 4_000)
 
 
 class Approximate:
     timeout = 900  # pynndescent's first compilation takes minutes
 
     def setup(self):
-        FINFLO(search="approximate").fit(make_rows(2000))
-        self.X = make_rows(N_ROWS)
+        FINFLO(search="approximate").fit(embeddings(2000))
+        self.X = embeddings(N_ROWS)
 
     def time_fit(self):
         FINFLO(search="approximate").fit(self.X)

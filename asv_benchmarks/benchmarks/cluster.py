@@ -1,12 +1,13 @@
 """FINFLO on a LocalCluster of two worker processes. Skipped without Dask."""
 
 import logging
-import os
 from importlib.util import find_spec
 
 from fastoutlier import FINFLO
 
-N_ROWS = 40_000 if os.environ.get("FASTOUTLIER_BENCH_SMALL") == "1" else 2_000_000
+from .timing import sized
+
+N_ROWS = sized(2_000_000, 40_000)
 
 
 class Cluster:

@@ -1,17 +1,19 @@
 """The command line, from file to file, and saved models."""
 
 import io
-import os
 from contextlib import redirect_stdout
 
-import numpy as np
 import pandas as pd
 
 from fastoutlier import load, save
 from fastoutlier.cli.main import commands
 
-SMALL = os.environ.get("FASTOUTLIER_BENCH_SMALL") == "1"
-TRAINING_ROWS, NEW_ROWS = (2_000, 20_000) if SMALL else (100_000, 1_000_000)
+from .timing import sized
+from .workloads import (
+    mixture,
+)
+
+TRAINING_ROWS, NEW_ROWS = sized(100_000, 2_000), sized(1_000_000, 20_000)
 
 
 def run(command):
@@ -23,10 +25,7 @@ class Command:
     timeout = 300
 
     def setup_cache(self):
-        random, n_rows = np.random.default_rng(0), TRAINING_ROWS + NEW_ROWS
-        centres = random.uniform(-10, 10, (20, 10))
-        rows = centres[random.integers(20, size=n_rows)] + random.standard_normal((n_rows, 10))
-        table = pd.DataFrame(rows.round(4)).add_prefix("x")
+        table = pd.DataFrame(mixture(TRAINING_ROWS + NEW_ROWS, 10).round(4)).add_prefix("x")
         table[:TRAINING_ROWS].to_parquet("train.parquet")
         table[TRAINING_ROWS:].to_parquet("new.parquet")
         table[TRAINING_ROWS:].to_csv("new.csv", index=False)

@@ -1,30 +1,25 @@
 """The KL search, and flow detection from vehicle records and from counts."""
 
-import os
-
 import numpy as np
 import pandas as pd
 
 from fastoutlier import KNNFS, FlowDetector, kl_neighbors
 
-SMALL = os.environ.get("FASTOUTLIER_BENCH_SMALL") == "1"
-DAY = 86_400 * 10**9
-
-
-def histograms(n_rows, seed):
-    return np.random.default_rng(seed).dirichlet(np.ones(64), n_rows)
-
-
-def records(n_rows, first_day, n_days):
-    rng = np.random.default_rng(first_day)
-    return rng.integers(first_day * DAY, (first_day + n_days) * DAY, n_rows).view("M8[ns]")
+from .timing import sized
+from .workloads import (
+    day_of_vehicles,
+    histograms,
+    vehicles,
+)
 
 
 def compile_kernels():
-    KNNFS(1).fit(histograms(2, 0)).update(histograms(2, 1))
-    kl_neighbors(histograms(2, 0), histograms(2, 1), 1)
-    FlowDetector().detect(records(1000, 0, 1))
-    FlowDetector().detect(records(1000, 0, 1), np.ones(1000))
+    rng = np.random.default_rng(0)
+    library, queries, times = histograms(2, rng), histograms(2, rng), day_of_vehicles(0, 1000, rng)
+    KNNFS(1).fit(library).update(queries)
+    kl_neighbors(queries, library, 1)
+    FlowDetector().detect(times)
+    FlowDetector().detect(times, np.ones(1000))
 
 
 class Divergence:
@@ -35,8 +30,9 @@ class Divergence:
 
     def setup(self):
         compile_kernels()
-        self.queries = histograms(1000 if SMALL else 20_000, 0)
-        self.library = histograms(5000 if SMALL else 50_000, 1)
+        rng = np.random.default_rng(0)
+        self.queries = histograms(sized(20_000, 1000), rng)
+        self.library = histograms(sized(50_000, 5000), rng)
 
     def time_kl_neighbors(self):
         kl_neighbors(self.queries, self.library, 10)
@@ -55,9 +51,10 @@ class Vehicles:
 
     def setup(self, order):
         compile_kernels()
-        self.times = records(1_000_000 if SMALL else 50_000_000, 0, 60)
-        if order == "sorted":
-            self.times.view(np.int64).sort()
+        rng = np.random.default_rng(0)
+        self.times = vehicles(60, sized(50_000_000, 1_000_000) // 60, rng)
+        if order == "shuffled":
+            rng.shuffle(self.times.view(np.int64))
 
     def time_detect(self, order):
         FlowDetector("1h", "1min").detect(self.times)
@@ -68,7 +65,7 @@ class Counts:
 
     def setup(self):
         compile_kernels()
-        n_locations = 4 if SMALL else 100
+        n_locations = sized(100, 4)
         times = pd.date_range("2024", periods=96 * 365, freq="15min", tz="Europe/Berlin")
         self.times = times.repeat(n_locations)
         self.counts = np.random.default_rng(0).poisson(40, len(self.times))
@@ -87,7 +84,7 @@ class LongFeed:
         compile_kernels()
 
     def peakmem_feed(self):
-        detector = FlowDetector("1h", "1min")
+        detector, rng = FlowDetector("1h", "1min"), np.random.default_rng(0)
         for day in range(60):
-            detector.update(records(50_000 if SMALL else 15_000_000, day, 1))
+            detector.update(day_of_vehicles(day, sized(15_000_000, 50_000), rng))
         detector.flush()

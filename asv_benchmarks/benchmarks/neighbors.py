@@ -1,34 +1,29 @@
 """The exact search and the detectors on its graph: time, memory, start-up and accuracy."""
 
-import os
-
-import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import fastoutlier
 
-SMALL = os.environ.get("FASTOUTLIER_BENCH_SMALL") == "1"
-SHAPES = {"narrow": (1_000_000, 3), "clustered": (100_000, 20), "wide": (20_000, 128)}
+from .timing import sized
+from .workloads import (
+    gaussian,
+    labelled_mixture,
+    mixture,
+)
 
-
-def make_data(shape):
-    """Clusters of different widths (one, if wide), and whether each row is uniform noise."""
-    rows, columns = SHAPES[shape]
-    rows //= 20 if SMALL else 1
-    rng = np.random.default_rng(0)
-    cluster = rng.integers(1 if shape == "wide" else 20, size=rows)
-    X = rng.uniform(-10, 10, (20, columns))[cluster]
-    X += rng.uniform(0.3, 2, (20, 1))[cluster] * rng.standard_normal((rows, columns))
-    noise = rng.random(rows) < 0.02
-    X[noise] = rng.uniform(-15, 15, (noise.sum(), columns))
-    return X, noise
+SHAPES = {
+    "narrow": (mixture, sized(1_000_000, 50_000), 3),
+    "clustered": (mixture, sized(100_000, 5_000), 20),
+    "wide": (gaussian, sized(20_000, 1_000), 128),
+}
 
 
 def compile_kernels():
     for columns in (3, 64):
-        X = np.random.default_rng(0).standard_normal((3000, columns))
+        X = gaussian(3000, columns)
         for name in Detectors.params:
-            getattr(fastoutlier, name)().fit(X).score_samples(X + 0.1)
+            if hasattr(fastoutlier, name):
+                getattr(fastoutlier, name)().fit(X).score_samples(X + 0.1)
 
 
 class Search:
@@ -39,7 +34,8 @@ class Search:
         compile_kernels()
 
     def setup(self, shape):
-        self.X, _ = make_data(shape)
+        make, rows, columns = SHAPES[shape]
+        self.X = make(rows, columns)
         fastoutlier.LOF().fit(self.X[:1000])  # loads the kernels
 
     def time_lof_fit(self, shape):
@@ -50,14 +46,16 @@ class Search:
 
 
 class Detectors:
-    params = ("LOF", "INFLO", "FINFLO", "KNN")
+    params = ("LOF", "INFLO", "FINFLO", "KNN", "COF", "LoOP")
     param_names = ("detector",)
 
     def setup_cache(self):
         compile_kernels()
 
     def setup(self, name):
-        X, self.noise = make_data("narrow")
+        if not hasattr(fastoutlier, name):
+            raise NotImplementedError  # asv skips a detector that the commit lacks
+        X, self.noise = labelled_mixture(*SHAPES["narrow"][1:])
         self.new, self.graph = X[::4] + 0.01, fastoutlier.knn_graph(X)
         self.model = getattr(fastoutlier, name)().fit(self.graph)
 

@@ -1,12 +1,16 @@
 """Rows passing through a full SlidingWindow."""
 
-import os
-
 import numpy as np
 
 from fastoutlier import FINFLO, SlidingWindow
 
-SIZE = 1_000 if os.environ.get("FASTOUTLIER_BENCH_SMALL") == "1" else 10_000
+from .timing import sized
+from .workloads import (
+    binary,
+    gaussian,
+)
+
+SIZE = sized(10_000, 1_000)
 
 
 class Streaming:
@@ -16,9 +20,8 @@ class Streaming:
         SlidingWindow(FINFLO(), 100).update(np.eye(10))
 
     def setup(self):
-        rng = np.random.default_rng(0)
         # Twice the window, so that a row has left before a repeat brings it back.
-        self.rows, self.bits = rng.standard_normal((2 * SIZE, 10)), rng.random((2 * SIZE, 16)) < 0.5
+        self.rows, self.bits = gaussian(2 * SIZE, 10), binary(2 * SIZE, 16)
         self.window = SlidingWindow(FINFLO(), SIZE)
         self.window.update(self.rows[SIZE:])
 
