@@ -81,9 +81,10 @@ def test_nested_steps_keep_their_order():
 
 
 def test_ctrl_c_pending_when_a_kernel_returns_arrays_is_a_keyboard_interrupt():
-    assert_array_equal(two_arrays(False), [[0, 0, 0], [1, 1, 1]])
-    with pytest.raises(KeyboardInterrupt):
-        two_arrays(True)
+    for _ in range(2):  # a kernel's first call hands arrays back in another way
+        with pytest.raises(KeyboardInterrupt):
+            two_arrays(True)
+        assert_array_equal(two_arrays(False), [[0, 0, 0], [1, 1, 1]])
 
 
 @pytest.mark.parametrize("job", ["fit", "clique"])

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from gc import get_referents
 from importlib.util import find_spec
 from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
@@ -84,14 +85,18 @@ class _KernelCache(FunctionCache):
 class _Kernel(CPUDispatcher):
     """Handing arrays back runs Python code, where a pending Ctrl-C turns into a SystemError."""
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+    def __call__(self, *arguments: Any) -> Any:
         try:
-            return super().__call__(*arguments, **keywords)
+            result = CPUDispatcher.__call__(self, *arguments)
         except SystemError as error:
             cause: BaseException = error
             while isinstance(cause, SystemError) and cause.__cause__:
                 cause = cause.__cause__
             raise cause from None
+        # On a first call the error is dropped instead, and leaves a hole where an array should be.
+        if type(result) is tuple and len(get_referents(result)) < len(result):
+            raise KeyboardInterrupt
+        return result
 
 
 def kernel(function: Function) -> Function:

@@ -83,8 +83,8 @@ class GraphDetector(Detector):
 
         def scored(graph: NeighborGraph) -> tuple[np.ndarray, View]:
             near = graph.neighborhoods
-            view = _view(score, k, training, near.k_distances, near, training.points)
-            return score_graph(score, view, graph, workers)
+            blank = GraphState(training, k, 1.0, near.k_distances, np.empty(0))
+            return score_graph(score, _view(score, blank, near, training.points), graph, workers)
 
         scores, view = scored(graph)
         if graph.estimated_recall is not None:
@@ -104,14 +104,14 @@ class GraphDetector(Detector):
             for name in ("reverse_counts", "factors")
             if name in self._saved_as
         }
-        state = GraphState(training, k, recall, view.k_distances, scores, view.values, **by_row)
-        return state._replace(summary=view.summary, setting=self._setting)
+        kept: dict[str, Any] = {**by_row, "summary": view.summary, "setting": self._setting}
+        return GraphState(training, k, recall, view.k_distances, scores, view.values, **kept)
 
     def _adopt(self, state: GraphState) -> np.ndarray:
         score, training, lengths = self._declare(state.setting), state.training, state.k_distances
         if score.value and not len(state.values):  # unsaved values follow from the k-distances
             near = Neighborhoods(NO_LISTS, lengths, training.weights)
-            view = _view(score, state.k, training, lengths, near, training.points)
+            view = _view(score, state, near, training.points)
             state = state._replace(values=run_step(score, score.value, view))
         self._state, self._reaches = state, lengths * TIE
         self.n_neighbors_, self.estimated_recall_ = state.k, state.estimated_recall
@@ -129,8 +129,7 @@ class GraphDetector(Detector):
         near = Neighborhoods(lists, ranked_distances(lists, rank), np.zeros(len(queries), np.int64))
 
         def score_new(queries: np.ndarray, near: Neighborhoods) -> np.ndarray:
-            view = _view(score, state.k, training, state.k_distances, near, queries)
-            view = view._replace(values=state.values, summary=state.summary)
+            view = _view(score, state, near, queries)
             return score_new_rows(score, view, training, self._reaches, workers)
 
         new = lists.distances[lists.starts] > copy_distance(training.metric)
@@ -142,16 +141,12 @@ class GraphDetector(Detector):
         return scores
 
 
-def _view(
-    score: Score,
-    k: int,
-    training: TrainingSet,
-    k_distances: np.ndarray,
-    near: Neighborhoods,
-    queries: np.ndarray,
-) -> View:
-    metric, weights, points = METRICS[training.metric], training.weights, training.points
-    return View(metric, k, score.constant, near, weights, points, k_distances, queries=queries)
+def _view(score: Score, state: GraphState, near: Neighborhoods, queries: np.ndarray) -> View:
+    """The training points as `state` knows them, and room for the subjects' own numbers."""
+    training, n = state.training, len(queries)
+    known = training.weights, training.points, state.k_distances, state.values
+    own: tuple = queries, np.empty(n), np.empty(n), np.zeros(n, np.int64), NO_LISTS, state.summary
+    return View(METRICS[training.metric], state.k, score.constant, near, *known, *own)
 
 
 def usable_k(score: Score, n_neighbors: int, n_rows: int, n_points: int) -> int:

@@ -1,6 +1,7 @@
 """Influenced outlierness."""
 
-from fastoutlier._kernels.scores.density import always, inflo, k_distance
+from fastoutlier._kernels.scores.density import inflo, k_distance
+from fastoutlier._kernels.scores.reverse import always
 from fastoutlier._kernels.scores.view import Score
 from fastoutlier.detectors.graph_detector import GraphDetector
 from fastoutlier.detectors.thresholds import RATIO_THRESHOLD

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastoutlier._kernels.scores.reverse import listed_rows
+from fastoutlier._kernels.scores.reverse import always, listed_rows
 from fastoutlier._kernels.scores.view import Score, Step, View, over_subjects, table_shape
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.neighbors.graph import CHUNK, NeighborGraph
@@ -11,22 +11,23 @@ from fastoutlier.neighbors.training import TrainingSet
 _GEOMETRIC_WORK = 1 << 24  # multiplications per task
 
 
-def run_step(score: Score, step: Step | None, view: View, workers: Workers = SERIAL) -> np.ndarray:
-    """The step's number for each subject, or none if the score has no such step."""
+def run_step(
+    score: Score, step: Step | None, view: View, workers: Workers = SERIAL, new: bool = False
+) -> np.ndarray:
+    """The step's number for each subject, if there is such a step. `new` rows first get theirs."""
     if step is None:
         return np.empty(0)
-    out, kernel, size = np.empty(len(view.near.copies)), over_subjects(step), CHUNK
+    kernel = over_subjects(step, *((score.value, score.factor) if new else (None, None)))
+    out, size = np.empty(len(view.near.copies)), CHUNK
     if score.geometric:
-        sizes, shape = (
-            view.near.lists.stops - view.near.lists.starts,
-            table_shape(view.k, view.points.shape[1]),
-        )
+        sizes = view.near.lists.stops - view.near.lists.starts
+        shape = table_shape(view.k, view.points.shape[1])
         size = 1 + int(_GEOMETRIC_WORK / (min(sizes.mean() + 1, shape[1]) ** 2 * (shape[0] + 5)))
 
     def run(start: int, stop: int) -> None:
         own = view
         if score.geometric:
-            own = view._replace(line=np.empty(sizes[start:stop].max()), table=np.empty(shape))
+            own = view._replace(lines=np.empty((2, sizes[start:stop].max())), table=np.empty(shape))
         kernel(own, start, out[start:stop])
 
     workers.over_ranges(run, len(out), size, "Scoring" if score.geometric else None)
@@ -39,7 +40,8 @@ def score_graph(
     """The score of each distinct point, and the view with all that the steps found."""
     values = run_step(score, score.value, view, workers)
     view = view._replace(own_values=values, values=values)
-    view = view._replace(factors=run_step(score, score.factor, view, workers))
+    if score.factor:
+        view = view._replace(factors=run_step(score, score.factor, view, workers))
     if score.counts_reverse:
         view = view._replace(reverse_counts=graph.point_reverse_counts)
     if score.term:
@@ -55,22 +57,18 @@ def score_new_rows(
     score: Score, view: View, training: TrainingSet, reaches: np.ndarray, workers: Workers
 ) -> np.ndarray:
     """The scores of rows that are no copy of a point. A point's N ends at its reach."""
-    if score.value:
-        view = view._replace(own_values=run_step(score, score.value, view, workers))
-    if score.factor:
-        view = view._replace(factors=run_step(score, score.factor, view, workers))
-    if score.counts_reverse or score.wants_reverse:
-        starts, stops, counts = np.zeros((3, len(view.queries)), np.int64)
-        view, wanted = view._replace(reverse_counts=counts), np.ones(len(counts), bool)
-        if score.wants_reverse:
-            wanted = run_step(score, score.wants_reverse, view, workers) > 0
-        reverse = view.reverse
-        if wanted.any():
-            reverse = training.index.within(
-                view.queries[wanted], None, reaches, workers, "Score fewer rows at once."
-            )
+    n, reverse = len(view.queries), view.reverse
+    wanted = np.arange(n if score.counts_reverse or score.wants_reverse else 0)
+    if choosy := score.wants_reverse not in (None, always):
+        wanted = run_step(score, score.wants_reverse, view, workers, new=True).nonzero()[0]
+    if len(wanted):
+        rows = view.queries if len(wanted) == n else view.queries[wanted]
+        reverse = training.index.within(rows, None, reaches, workers, "Score fewer rows at once.")
+        if len(wanted) < n:
+            starts, stops = np.zeros((2, n), np.int64)
             starts[wanted], stops[wanted] = reverse.starts, reverse.stops
-        view = view._replace(reverse=reverse._replace(starts=starts, stops=stops))
+            reverse = reverse._replace(starts=starts, stops=stops)
         if score.counts_reverse:
-            counts[:] = listed_rows(view.reverse, view.weights)
-    return run_step(score, score.final, view, workers)
+            view.reverse_counts[:] = listed_rows(reverse, view.weights)
+        view = view._replace(reverse=reverse)
+    return run_step(score, score.final, view, workers, new=not choosy)

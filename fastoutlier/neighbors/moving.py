@@ -70,6 +70,7 @@ class MovingGraph:
             values=np.empty(size),
             factors=np.empty(size),
             reverse_counts=integers(),
+            lines=np.empty((2, size * score.geometric)),
             table=np.empty(table_shape(k, columns * score.geometric)),
         )
         self._advance = advancing(score.value, score.factor, score.final)

@@ -133,5 +133,5 @@ class TreeSearch:
         )
         points, distances = zip(*(piece for task in tasks for piece in task), strict=True)
         stops = np.zeros(len(sizes), np.int64)
-        stops[groups.order] = np.cumsum(sizes[groups.order])
+        stops[groups.order] = sizes[groups.order].cumsum()
         return Lists(stops - sizes, stops, np.concatenate(points), np.concatenate(distances))

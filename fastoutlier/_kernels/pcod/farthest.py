@@ -15,8 +15,8 @@ import numpy as np
 from fastoutlier._kernels.bits import lowest_bit
 from fastoutlier._kernels.jit import helper, kernel
 from fastoutlier._kernels.search.blocks import Blocks, encode
-from fastoutlier._kernels.search.distance import CHEBYSHEV, MANHATTAN, as_tile_value, distance
-from fastoutlier._kernels.search.tile import LANES
+from fastoutlier._kernels.search.distance import as_tile_value, distance
+from fastoutlier._kernels.search.tile import LANES, passing_box
 from fastoutlier._kernels.search.walk import WalkScratch, measure_leaf, new_scratch
 
 UNDECIDED = -1.0
@@ -60,27 +60,15 @@ def fill_shells(shells: Shells, points: np.ndarray, radii: np.ndarray) -> None:
 
 
 @helper
-def _promising(shells: Shells, node: int, scratch: WalkScratch, corners: np.ndarray) -> int:
+def _promising(shells: Shells, node: int, scratch: WalkScratch) -> int:
     """Mask of the queries for which a point under `node` might pass their bar."""
-    metric, boxes, radius = shells.blocks.precision.metric, shells.blocks.boxes, shells.radii[node]
-    lanes, norms, bars = scratch.lanes, scratch.errors, scratch.bounds
-    in_ball = in_box = 0
+    metric, radius, in_ball = shells.blocks.precision.metric, shells.radii[node], 0
     for lane in range(LANES):
-        in_ball |= (as_tile_value(metric, norms[lane] + radius) > bars[lane]) << lane
-        corners[lane] = 0
+        reach = as_tile_value(metric, scratch.errors[lane] + radius)
+        in_ball |= (reach > scratch.bounds[lane]) << lane
     if radius < 0 or not in_ball:
         return 0
-    for column in range(len(lanes)):
-        low, high = boxes[node, 0, column], boxes[node, 1, column]
-        for lane in range(LANES):
-            gap = max(lanes[column, lane] - low, high - lanes[column, lane])
-            if metric == CHEBYSHEV:
-                corners[lane] = max(corners[lane], gap)
-            else:
-                corners[lane] += gap if metric == MANHATTAN else gap * gap
-    for lane in range(LANES):
-        in_box |= (corners[lane] > bars[lane]) << lane
-    return in_ball & in_box
+    return in_ball & passing_box(metric, scratch.lanes, scratch.bounds, shells.blocks.boxes, node)
 
 
 @helper
@@ -104,7 +92,7 @@ def find_farthest(
     """Fill `out`, with UNDECIDED where over `patience` points needed an exact distance."""
     blocks, scratch = shells.blocks, new_scratch(shells.blocks)
     rows, lanes, norms, bars, active, values, stack = scratch
-    corners, checked = np.empty(LANES, bars.dtype), np.empty(LANES, np.int64)
+    checked = np.empty(LANES, np.int64)
     metric, first_leaf = blocks.precision.metric, len(shells.radii) // 2
     for start in range(0, len(queries), LANES):
         for lane in range(LANES):
@@ -116,7 +104,7 @@ def find_farthest(
         while top > 0:
             top -= 1
             node = stack[top]
-            mask = _promising(shells, node, scratch, corners)
+            mask = _promising(shells, node, scratch)
             if not mask:
                 continue
             if node < first_leaf:

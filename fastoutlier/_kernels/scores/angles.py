@@ -61,11 +61,11 @@ def _is_after(points: np.ndarray, a: int, b: int) -> bool:
 
 @helper
 def _choose_points(view: View, p: int) -> int:
-    """Put p's list in `view.line`, and return its size.
+    """Put p's list in `view.lines[0]`, and return its size.
 
     Work grows with its square, so a crowd of ties is thinned: evenly, in order of value.
     """
-    lists, line, most = view.near.lists, view.line, view.table.shape[1]
+    lists, line, most = view.near.lists, view.lines[0], view.table.shape[1]
     start, size = lists.starts[p], lists.stops[p] - lists.starts[p]
     for i in range(size):
         line[i] = lists.points[start + i]
@@ -99,7 +99,7 @@ def angle_length(view: View, p: int) -> float:
     nearest = second = np.inf
     others = 0.0
     for i in range(size):
-        o = int(view.line[i])
+        o = int(view.lines[0, i])
         length = distance(EUCLIDEAN, queries, p, points, o)
         for column in range(points.shape[1]):
             directions[column, i] = (points[o, column] - queries[p, column]) / length

@@ -8,8 +8,6 @@ from fastoutlier._kernels.scores.density import neighbors_mean
 from fastoutlier._kernels.scores.view import LARGEST_RATIO, SMALLEST_LENGTH, View
 from fastoutlier._kernels.search.distance import TIE, distance
 
-_JOINED, _JOINING = np.inf, -1.0
-
 
 @helper
 def chain_length(view: View, p: int) -> float:
@@ -17,28 +15,31 @@ def chain_length(view: View, p: int) -> float:
 
     Points that tie for the shortest link join together, so their order plays no part.
     """
-    lists, points, links = view.near.lists, view.points, view.line
-    start, size = lists.starts[p], lists.stops[p] - lists.starts[p]
-    k = left = min(max(view.k, 1), size)
-    for i in range(size):
-        links[i] = lists.distances[start + i]
-    total = 0.0
+    lists, points, links, members = view.near.lists, view.points, view.lines[0], view.lines[1]
+    start, outside = lists.starts[p], lists.stops[p] - lists.starts[p]
+    k = left = min(max(view.k, 1), outside)
+    for i in range(outside):
+        links[i], members[i] = lists.distances[start + i], lists.points[start + i]
+    total, shortest = 0.0, links[0] if left else 0.0
     while left:
-        shortest = _JOINED
-        for i in range(size):
-            shortest = min(shortest, links[i])
-        for i in range(size):
-            if links[i] <= shortest * TIE and left:
-                links[i] = _JOINING
-                total += shortest * (2 * left / (k * (k + 1)))
-                left -= 1
-        for i in range(size if left else 0):
-            if links[i] == _JOINING:
-                links[i], o = _JOINED, unsigned(lists.points[start + i])
-                for j in range(size):
-                    if _JOINING < links[j] < _JOINED:
-                        other = unsigned(lists.points[start + j])
-                        links[j] = min(links[j], distance(view.metric, points, o, points, other))
+        before, reach = outside, shortest * TIE
+        for i in range(before - 1, -1, -1):
+            if links[unsigned(i)] <= reach:  # it moves behind those still outside
+                outside -= 1
+                links[i], members[i], members[outside] = (
+                    links[outside],
+                    members[outside],
+                    members[i],
+                )
+        for _ in range(min(before - outside, left)):
+            total += shortest * (2 * left / (k * (k + 1)))
+            left -= 1
+        for i in range(outside, before if left else 0):
+            o, shortest = unsigned(int(members[i])), np.inf
+            for j in range(outside):
+                between = distance(view.metric, points, o, points, unsigned(int(members[j])))
+                links[j] = min(links[j], between)
+                shortest = min(shortest, links[j])
     return max(total, SMALLEST_LENGTH)
 
 

@@ -68,11 +68,6 @@ def k_distance(view: View, p: int) -> float:
 
 
 @helper
-def always(view: View, p: int) -> bool:
-    return True
-
-
-@helper
 def inflo(view: View, p: int) -> float:
     return _density_ratio(view, p, True)
 

@@ -9,6 +9,11 @@ from fastoutlier._kernels.search.lists import Lists
 
 
 @helper
+def always(view: View, p: int) -> bool:
+    return True
+
+
+@helper
 def reverse_count(view: View, p: int) -> float:
     return view.reverse_counts[p]
 

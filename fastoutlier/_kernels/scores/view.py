@@ -54,7 +54,7 @@ class View(NamedTuple):
     reverse: Lists = NO_LISTS  # R(p), or at least its part outside N(p)
     summary: float = 0.0
     # Working space:
-    line: np.ndarray = _NO_VALUES  # as long as any list
+    lines: np.ndarray = _NO_TABLE  # two, as long as any list
     table: np.ndarray = _NO_TABLE  # of `table_shape`
 
 
@@ -81,12 +81,20 @@ def table_shape(k: int, columns: int) -> tuple[int, int]:
 
 
 @cache
-def over_subjects(step: Step) -> Callable[[View, int, np.ndarray], None]:
-    """A kernel that fills `out` with the step's numbers, from the subject `first` on."""
+def over_subjects(step: Step, value: Step | None, factor: Step | None) -> Callable[..., None]:
+    """A kernel that fills `out` with the step's numbers, from the subject `first` on.
+
+    Nobody reads a new row's value or factor but itself, so those can be found on the way.
+    """
 
     @kernel
     def run(view: View, first: int, out: np.ndarray) -> None:
         for i in range(len(out)):
-            out[i] = step(view, unsigned(first + i))
+            p = unsigned(first + i)
+            if value is not None:
+                view.own_values[p] = value(view, p)
+            if factor is not None:
+                view.factors[p] = factor(view, p)
+            out[i] = step(view, p)
 
     return run

@@ -102,24 +102,36 @@ def distance_tiles(
     return per_metric(builder, metric, measure, COMBINES)
 
 
-@lowered(types.int64)
-def reaching_box(
-    builder: Any, metric: Any, lanes: Array, bounds: Array, boxes: Array, node: Any
-) -> Any:
-    """Mask of the queries in `lanes` (columns, LANES) nearer to a node's box than their bounds."""
+def _make_box_test(farthest: bool) -> Any:
+    """`test(metric, lanes, bounds, boxes, node)` gives a mask of the queries in `lanes`.
 
-    def test(combine: Combine) -> Any:
-        def step(column: Any, totals: list[Any]) -> list[Any]:
-            queries = lanes.load([column, 0], LANES)
-            low, high = (broadcast(builder, boxes.load([node, s, column]), LANES) for s in (0, 1))
-            nearest = minimum(builder, maximum(builder, queries, low), high)
-            return [combine(builder, totals[0], queries, nearest)]
+    They are those nearer to the node's box than their bounds, or else those whose `farthest`
+    corner of it lies beyond them. `lanes` has the shape (columns, LANES).
+    """
 
-        zero = ir.Constant(ir.VectorType(lanes.element, LANES), None)
-        (total,) = accumulate(builder, boxes.shape[2], [zero], step)
-        return bit_mask(builder, less(builder, total, bounds.load([0], LANES)))
+    def body(builder: Any, metric: Any, lanes: Array, bounds: Array, boxes: Array, at: Any) -> Any:
+        def spot(queries: Any, low: Any, high: Any) -> Any:
+            if not farthest:
+                return minimum(builder, maximum(builder, queries, low), high)
+            gaps = builder.fsub(high, queries), builder.fsub(queries, low)
+            return builder.select(less(builder, *gaps), low, high)
 
-    return per_metric(builder, metric, test, COMBINES)
+        def test(combine: Combine) -> Any:
+            def step(column: Any, totals: list[Any]) -> list[Any]:
+                queries = lanes.load([column, 0], LANES)
+                ends = (broadcast(builder, boxes.load([at, s, column]), LANES) for s in (0, 1))
+                return [combine(builder, totals[0], queries, spot(queries, *ends))]
+
+            zero = ir.Constant(ir.VectorType(lanes.element, LANES), None)
+            pair = *accumulate(builder, boxes.shape[2], [zero], step), bounds.load([0], LANES)
+            return bit_mask(builder, less(builder, *(pair[::-1] if farthest else pair)))
+
+        return per_metric(builder, metric, test, COMBINES)
+
+    return lowered(types.int64)(body)
+
+
+reaching_box, passing_box = _make_box_test(farthest=False), _make_box_test(farthest=True)
 
 
 def _bound_like_values(values: Any, row: Any, bound: Any) -> Any:

@@ -52,6 +52,7 @@ class Window(NamedTuple):
     values: np.ndarray  # this and the rest are as in `View`
     factors: np.ndarray
     reverse_counts: np.ndarray
+    lines: np.ndarray
     table: np.ndarray
 
 
@@ -198,7 +199,7 @@ def _view(window: Window, p: int) -> View:
         reverse_counts=window.reverse_counts,
         reverse=window.reverse,
         summary=graph.counts[PAIRS] / n_rows,
-        line=window.nearest.distances,
+        lines=window.lines,
         table=window.table,
     )
 
