@@ -99,12 +99,12 @@ class GraphDetector(Detector):
                 exact[pending] = True
                 scores, view = scored(graph := graph.with_exact_lists(pending, workers))
         recall = 1.0 if graph.estimated_recall is None else graph.estimated_recall
-        by_row = {
+        kept: dict[str, Any] = {
             name: getattr(view, name)[training.point_of_row]
             for name in ("reverse_counts", "factors")
             if name in self._saved_as
         }
-        kept: dict[str, Any] = {**by_row, "summary": view.summary, "setting": self._setting}
+        kept |= {"summary": view.summary, "setting": self._setting}
         return GraphState(training, k, recall, view.k_distances, scores, view.values, **kept)
 
     def _adopt(self, state: GraphState) -> np.ndarray:
