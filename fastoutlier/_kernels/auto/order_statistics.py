@@ -1,6 +1,6 @@
 """The k smallest of a line of distances, found by counting in vectors rather than by sorting.
 
-A line is `lines[i]`, padded with infinity to a multiple of PADDING.
+A line is `lines[i]`, in float32, padded with infinity to a multiple of PADDING.
 """
 
 from collections.abc import Callable
@@ -34,10 +34,10 @@ def _make_reduction(
     whose entries are merged in their stead.
     """
     counts = isinstance(neutral, int)
-    result = types.int64 if counts else types.float64
+    result = types.int32 if counts else types.float32
 
     def body(builder: Any, lines: Array, i: Any, bound: Any, values: Array | None) -> Any:
-        kind = ir.VectorType(INT64 if counts else lines.element, PADDING)
+        kind = ir.VectorType(INT32 if counts else lines.element, PADDING)
         nothing, bounds = ir.Constant(kind, [neutral] * PADDING), broadcast(builder, bound, PADDING)
 
         def step(index: Any, totals: list[Any]) -> list[Any]:
@@ -52,7 +52,7 @@ def _make_reduction(
         (total,) = accumulate(builder, steps, [nothing], step)
         return builder.extract_element(fold_lanes(builder, merge, total), INT32(0))
 
-    typed = lowered(lambda lines, i, bound, *rest: result(lines, i, types.float64, *rest))
+    typed = lowered(lambda lines, i, bound, *rest: result(lines, i, types.float32, *rest))
     return typed(body if of_values else lambda b, lines, i, bound: body(b, lines, i, bound, None))
 
 
@@ -71,7 +71,7 @@ def mean_where_up_to(lines: np.ndarray, i: int, bound: float, values: np.ndarray
 
 @helper
 def smallest(
-    lines: np.ndarray, i: int, k: int, low: float, high: float, up_to_high: int
+    lines: np.ndarray, i: int, k: int, low: Any, high: Any, up_to_high: int
 ) -> tuple[float, float]:
     """The k-th smallest distance of a line, and the sum of the k smallest.
 
@@ -81,7 +81,7 @@ def smallest(
     while count != k and low < high:
         # Aiming a little towards the middle keeps one end from staying put for ever.
         aim = (k - below_low) / (up_to_high - below_low)
-        guess = low + (high - low) * (0.125 + 0.75 * aim)
+        guess = np.float32(low + (high - low) * (0.125 + 0.75 * aim))
         if guess >= high:
             guess = low
         count = count_up_to(lines, i, guess)

@@ -1,6 +1,6 @@
-"""AutoDetector's two passes over the rows: into its space, then against its reference rows."""
+"""Measures rows against AutoDetector's reference rows."""
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,79 +11,47 @@ from fastoutlier._kernels.auto.order_statistics import (
     smallest,
     smallest_from,
 )
-from fastoutlier._kernels.auto.small_tiles import (
-    BATCH,
-    BLOCK_POINTS,
-    dot_products,
-    manhattan_distances,
-)
-from fastoutlier._kernels.jit import helper, kernel
-from fastoutlier._kernels.search.distance import TIE
+from fastoutlier._kernels.auto.small_tiles import BATCH, manhattan_distances
+from fastoutlier._kernels.jit import kernel
 
-# Values within this share of each other differ by rounding alone.
-ROUNDING = 2.0**-50
-# Scaled values keep their size up to about here, and grow as their logarithm beyond.
-KNEE = 2.0
+_TIE = 1 + 1e-5  # in float32
 
 
-@helper
-def soften(value: float, center: float, scale: float, surprise: float) -> float:
-    """KNEE * asinh(z / KNEE) of the scaled deviation z, which `surprise` sets where scale is 0."""
-    deviation = abs(value - center)
-    if scale > 0:
-        size = min(deviation / scale, 1e150) / KNEE
-    else:
-        size = surprise / KNEE if deviation > ROUNDING * abs(center) else 0.0
-    return math.copysign(KNEE * math.log(size + math.sqrt(size * size + 1)), value - center)
+class References(NamedTuple):
+    """Reference rows in float32. The last two arrays are one padded line each."""
+
+    blocks: np.ndarray  # padded with points infinitely far away
+    near: int
+    wide: int  # at least `near`, and less than the number of central references
+    spacings: np.ndarray
+    barred: np.ndarray  # 0 for a central reference, else infinity
 
 
 @kernel
-def embed(
-    X: np.ndarray,
-    centers: np.ndarray,
-    scales: np.ndarray,
-    surprise: float,
-    onto_axes: np.ndarray,
-    from_axes: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Fill `out` with `z + z @ A @ B` for each softened row z. A and B are in blocks."""
-    columns = X.shape[1]
-    batch = np.zeros((BATCH, columns))
-    along_axes = np.zeros((BATCH, len(onto_axes) * BLOCK_POINTS))
-    changes = np.zeros((BATCH, len(from_axes) * BLOCK_POINTS))
-    for first in range(0, len(X), BATCH):
-        count = min(BATCH, len(X) - first)
-        for i in range(count):
-            for c in range(columns):
-                batch[i, c] = soften(X[first + i, c], centers[c], scales[c], surprise)
-        dot_products(batch, count, onto_axes, along_axes)
-        dot_products(along_axes, count, from_axes, changes)
-        for i in range(count):
-            for c in range(columns):
-                out[first + i, c] = batch[i, c] + changes[i, c]
+def reference_distances(rows: np.ndarray, references: References) -> np.ndarray:
+    """Three means for each row, over the references other than itself.
 
-
-@kernel
-def reference_distances(
-    rows: np.ndarray, blocks: np.ndarray, count: int, spacings: np.ndarray, near: int, wide: int
-) -> np.ndarray:
-    """Three means for each row, over the `count` references in `blocks` other than itself.
-
-    Line 0 is the Manhattan distance to the `wide` nearest, and line 1 to the `near` nearest.
-    Line 2 is the spacing of those within the `near`-th distance; `spacings` is one padded line.
+    Line 0 is the Manhattan distance to the `wide` nearest central ones, and line 1 to the `near`
+    nearest of all. Line 2 is the spacing of those within the `near`-th distance.
     """
-    out = np.empty((3, len(rows)))
-    batch, lines = np.zeros((BATCH, blocks.shape[1])), np.empty((BATCH, len(blocks) * BLOCK_POINTS))
+    blocks, near, wide, spacings, barred = references
+    out, batch = np.empty((3, len(rows))), np.zeros((BATCH, rows.shape[1]), np.float32)
+    lines = np.empty((BATCH, spacings.shape[1]), np.float32)
+    central, n_central = np.empty_like(barred), count_up_to(barred, 0, 0.0)
     for first in range(0, len(rows), BATCH):
-        manhattan_distances(rows[first : first + BATCH], batch, blocks, lines)
-        for i in range(min(BATCH, len(rows) - first)):
-            low, high = smallest_from(lines, i, 0.0), largest_up_to(lines, i, 1e300)
-            itself = int(low == 0)
-            reach, total = smallest(lines, i, wide + itself, low, high, count)
+        count = min(BATCH, len(rows) - first)
+        for i in range(count):
+            for column in range(rows.shape[1]):
+                batch[i, column] = rows[first + i, column]
+        manhattan_distances(batch, count, blocks, lines)
+        for i in range(count):
+            for j in range(lines.shape[1]):
+                central[0, j] = lines[i, j] + barred[0, j]
+            low, high = smallest_from(central, 0, 0.0), largest_up_to(central, 0, 1e38)
+            reach, total = smallest(central, 0, wide + (low == 0), low, high, n_central)
             out[0, first + i] = total / wide
-            within = count_up_to(lines, i, reach)
-            reach, total = smallest(lines, i, near + itself, low, reach, within)
+            low, within = smallest_from(lines, i, 0.0), count_up_to(lines, i, reach)
+            reach, total = smallest(lines, i, near + (low == 0), low, reach, within)
             out[1, first + i] = total / near
-            out[2, first + i] = mean_where_up_to(lines, i, reach * TIE, spacings)
+            out[2, first + i] = mean_where_up_to(lines, i, reach * _TIE, spacings)
     return out
