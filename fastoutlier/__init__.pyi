@@ -26,5 +26,6 @@ from fastoutlier.neighbors.graph import knn_graph as knn_graph
 from fastoutlier.persistence import load as load
 from fastoutlier.persistence import save as save
 from fastoutlier.streaming import SlidingWindow as SlidingWindow
+from fastoutlier.table_model import TableModel as TableModel
 
 __version__: str

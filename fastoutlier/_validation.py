@@ -6,7 +6,7 @@ from typing import Any
 
 import narwhals
 import numpy as np
-from narwhals.dependencies import is_polars_lazyframe
+from narwhals.dependencies import is_pandas_dataframe, is_polars_lazyframe
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
@@ -28,21 +28,31 @@ def check_count(name: str, value: Any, least: int = 1) -> int:
 
 
 def column_labels(X: Any) -> Any:
-    """A frame's column labels, or None. An Arrow table's own `columns` are its values."""
-    return getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
+    """A frame's column labels, or None for anything else."""
+    if type(X) is np.ndarray:
+        return None
+    refuse_lazy(X)
+    if is_pandas_dataframe(X):  # narwhals refuses a label that repeats
+        return X.columns
+    if hasattr(type(X), "column_names"):  # and doesn't know Arrow's RecordBatch
+        return X.column_names
+    frame = narwhals.from_native(X, eager_only=True, pass_through=True)
+    return frame.columns if isinstance(frame, narwhals.DataFrame) else None
 
 
 def column_names(X: Any) -> np.ndarray | None:
-    """A frame's column names, if they are all text."""
+    """A frame's column labels as text, if any of them is text."""
     labels = column_labels(X)
-    columns = [] if labels is None else list(labels)
-    if columns and all(isinstance(name, str) for name in columns):
-        return np.array(columns, dtype=object)
+    if labels is not None and any(isinstance(label, str) for label in labels):
+        return np.array([str(label) for label in labels], dtype=object)
     return None
 
 
-def check_rows(X: Any, min_rows: int = 1) -> np.ndarray:
-    """X as a two-dimensional array of finite real numbers, in its own dtype where possible."""
+def check_rows(X: Any, min_rows: int = 1, gaps: bool = False) -> np.ndarray:
+    """X as a two-dimensional array of finite real numbers, in its own dtype where possible.
+
+    With `gaps`, NaN passes too.
+    """
     if issparse(X):
         raise TypeError("Sparse input is not supported. Pass X.toarray(), or reduce it first.")
     if np.ma.isMaskedArray(X):
@@ -60,8 +70,11 @@ def check_rows(X: Any, min_rows: int = 1) -> np.ndarray:
             input_name="X",
         )
     if rows.dtype.kind == "f" and len(rows) and not largest_magnitude(rows) <= LARGEST_VALUE:
-        row = int(np.argmin((np.abs(rows) <= np.float64(LARGEST_VALUE)).all(axis=1)))
-        column = int(np.argmin(np.abs(rows[row]) <= np.float64(LARGEST_VALUE)))
+        if gaps and not largest_present(rows) > LARGEST_VALUE:
+            return rows
+        sizes, limit = np.abs(rows), np.float64(LARGEST_VALUE)
+        faulty = sizes > limit if gaps else ~(sizes <= limit)
+        row, column = divmod(int(faulty.argmax()), rows.shape[1])
         names, value = column_names(X), rows[row, column]
         where = f"row {row}, column {column if names is None else repr(names[column])}"
         if np.isfinite(value):
@@ -110,6 +123,11 @@ def largest_magnitude(X: np.ndarray) -> float:
     if X.dtype == np.float64 and X.flags.carray:
         return largest_absolute(X.ravel())
     return max(float(X.max()), -float(X.min()))
+
+
+def largest_present(X: np.ndarray) -> float:
+    """The largest magnitude apart from NaN, which it is only if X holds nothing else."""
+    return max(float(np.fmax.reduce(X, axis=None)), -float(np.fmin.reduce(X, axis=None)))
 
 
 def as_kernel_array(X: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Why a row scores as it does: the columns that set it apart, and the rows it is nearest to."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,8 +14,16 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Explanation(NamedTuple):
+class _Fields(NamedTuple):
+    shares: "pd.DataFrame"
+    neighbors: np.ndarray
+    distances: np.ndarray
+
+
+class Explanation(_Fields):
     """What `explain` returns, with one line for each row explained.
+
+    It unpacks as `shares, neighbors, distances`.
 
     Attributes
     ----------
@@ -23,11 +31,35 @@ class Explanation(NamedTuple):
         sums to 1, or is zero if no training row differs from the row.
     neighbors : the positions of the nearest training rows that differ from it, nearest first.
     distances : its distances to them.
+    expected : a frame of what similar rows hold, in the columns' own units and labels.
     """
 
-    shares: "pd.DataFrame"
-    neighbors: np.ndarray
-    distances: np.ndarray
+    expected: "pd.DataFrame"
+
+    def __new__(
+        cls,
+        shares: "pd.DataFrame",
+        neighbors: np.ndarray,
+        distances: np.ndarray,
+        expected: Any = None,
+    ) -> Self:
+        explanation = super().__new__(cls, shares, neighbors, distances)
+        explanation.expected = expected
+        return explanation
+
+
+def usual_values(cells: np.ndarray, neighbors: np.ndarray, is_category: np.ndarray) -> np.ndarray:
+    """The lower median of each row's neighbours, or their commonest code, gaps aside."""
+    usual, lines = np.full((len(neighbors), cells.shape[1]), np.nan), np.arange(len(neighbors))
+    for column in range(cells.shape[1]) if neighbors.size else ():
+        values = np.sort(cells[neighbors, column], axis=1)  # gaps come last
+        if is_category[column]:
+            places, is_new = np.arange(values.shape[1]), np.diff(values, prepend=np.nan) != 0
+            chosen = (places - np.maximum.accumulate(places * is_new, axis=1)).argmax(axis=1)
+        else:
+            chosen = ((~np.isnan(values)).sum(axis=1) - 1) // 2
+        usual[:, column] = values[lines, chosen]
+    return usual
 
 
 def column_shares(training: TrainingSet, X: np.ndarray, k: int, workers: Workers) -> np.ndarray:

@@ -12,7 +12,6 @@ import fastoutlier
 from fastoutlier import distributed, plotting
 from fastoutlier.detectors.base import Detector
 from fastoutlier.persistence import ModelFileError
-from fastoutlier.tables.model import TableModel
 
 INTRODUCTION = """# API reference
 
@@ -77,7 +76,6 @@ def page():
             item for name, item in vars(plotting).items() if name.startswith("plot_")
         ],
         "`fastoutlier.persistence`": [ModelFileError],
-        "What `load` returns for a model from the command line": [TableModel],
     }
     parts = [INTRODUCTION, SHARED, *members(Detector)]
     for title, targets in sections.items():

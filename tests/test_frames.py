@@ -12,7 +12,9 @@ from numpy.testing import assert_array_equal
 from fastoutlier import LOF, SlidingWindow, knn_graph
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=list("abc"))
-each_library = pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
+each_library = pytest.mark.parametrize(
+    "convert", [pd.DataFrame, pl.from_pandas, pa.table, pa.RecordBatch.from_pandas]
+)
 
 
 @each_library

@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,8 @@ from fastoutlier.cli.files import choose_columns
 from fastoutlier.cli.results import RESULT_COLUMNS
 from fastoutlier.cli.settings import FitSettings, RunSettings
 from fastoutlier.detectors.base import Detector
-from fastoutlier.tables.batch import distinct_names, fold, listed
-from fastoutlier.tables.encoding import Encoding, NumberColumn
-from fastoutlier.tables.model import TableModel
+from fastoutlier.table_model import TableModel, wrap_fitted
+from fastoutlier.tables.batch import fold, listed
 from fastoutlier.tables.reading import Table
 from fastoutlier.tables.roles import Choices
 
@@ -56,7 +54,7 @@ def _literal(text: str) -> Any:
     return text
 
 
-def column_choices(table: Table, fit: FitSettings, run: RunSettings, detector: Detector) -> Choices:
+def column_choices(table: Table, fit: FitSettings, run: RunSettings) -> Choices:
     """The options' columns by their names in the table. A wrong name fails before a long read."""
     only, categorical = choose_columns(fit.columns, table), choose_columns(fit.categorical, table)
     unasked = [name for name in table.schema.names if name not in only + categorical]
@@ -66,11 +64,7 @@ def column_choices(table: Table, fit: FitSettings, run: RunSettings, detector: D
         **dict.fromkeys(choose_columns(fit.ignore, table), "ignored"),
         **dict.fromkeys(choose_columns([run.label] if run.label else [], table), "label"),
     }
-    # Centring would change the angles that cosine measures.
-    scale = fit.scale or ("none" if getattr(detector, "metric", None) == "cosine" else "standard")
-    return Choices(
-        [*only, *categorical] if only else [], categorical, left_out, scale != "none", fit.impute
-    )
+    return Choices([*only, *categorical] if only else [], categorical, left_out)
 
 
 def load_model(path: str, fit: FitSettings, run: RunSettings) -> TableModel:
@@ -79,23 +73,14 @@ def load_model(path: str, fit: FitSettings, run: RunSettings) -> TableModel:
     if fixed := [name for name in fixed if name not in ("threshold", "impute")]:
         raise ValueError(f"--{fixed[0]} was settled when the model was fitted; leave it out.")
     model = fastoutlier.load(path)
-    if isinstance(model, Detector):
-        model = TableModel(_unchanged_columns(model), model)
-        if fit.impute:
-            raise ValueError(f"{path} was saved from Python, so it has no values to impute.")
+    if isinstance(model, Detector) and not isinstance(model, TableModel):
+        model = wrap_fitted(model)
     if not isinstance(model, TableModel):
         raise ValueError(f"{path} holds a {type(model).__name__}, which can't score a table.")
-    model.detector.set_params(n_jobs=run.jobs, progress=False)
+    for part in model, model.detector_:
+        part.set_params(n_jobs=run.jobs, progress=False)
     if fit.threshold is not None:
         if not np.isfinite(fit.threshold):
             raise ValueError("--threshold must be a finite number.")
-        model.detector.threshold_ = fit.threshold
-    return replace(
-        model, encoding=replace(model.encoding, impute=model.encoding.impute or fit.impute)
-    )
-
-
-def _unchanged_columns(detector: Detector) -> Encoding:
-    """The encoding of a detector that was fitted in Python. It takes over the names."""
-    names = detector.__dict__.pop("feature_names_in_", [""] * detector.n_features_in_)
-    return Encoding([NumberColumn(name, 0.0, 1.0, 0.0) for name in distinct_names(names)], {})
+        model.threshold_ = fit.threshold
+    return model

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fastoutlier._atomic import atomic_write
 from fastoutlier.cli.summary import Summary
+from fastoutlier.tables.features import Features
 
 _FORMATS = (".png", ".svg", ".pdf")
 _MOST_LOCATIONS = 4
@@ -27,25 +28,26 @@ def draw_scores(name: str, summary: Summary, fitted_here: bool) -> None:
     """The scores beside a view of the rows, which shows PCOD's cliques if it was just fitted."""
     from fastoutlier import plotting
 
-    encoding, detector = summary.model.encoding, summary.model.detector
+    encoding, detector = summary.encoding, summary.model.detector_
     figure = _figure(11, 4.4)
     left, right = figure.subplots(1, 2)
-    plotting.plot_scores(summary.scores, detector.threshold_, ax=left)
+    plotting.plot_scores(summary.scores, summary.model.threshold_, ax=left)
     left.set_title(type(detector).__name__, loc="left")
     inliers, outliers = summary.samples
-    rows = np.concatenate([inliers.features, outliers.features])
+    rows = np.concatenate([inliers.cells, outliers.cells])
     names = None
-    if encoding.width == len(encoding.columns) <= 2:  # plain numbers, shown in their own units
-        columns: Any = encoding.columns
-        rows = rows * [c.scale for c in columns] + [c.centre for c in columns]
-        names = [column.name for column in columns]
+    features = summary.model._state.features or Features.of(rows, encoding.n_values, scale=True)
+    if len(encoding.columns) <= 2 and not encoding.n_values.any():  # shown in their own units
+        rows, names = features.filled(rows), encoding.used
+    else:
+        rows = features.apply(rows)
     small = len(rows) == summary.n_scored <= _MOST_ROWS_FOR_CLIQUES
     if fitted_here and small and hasattr(detector, "cliques"):
         in_order = np.argsort(np.argsort(detector.labels_ < 0, kind="stable"))
         plotting.plot_cliques(rows[in_order], detector, names=names, ax=right)
     elif len(rows):
         plotting.plot_outliers(
-            rows, np.arange(len(rows)) >= len(inliers.features), names=names, ax=right
+            rows, np.arange(len(rows)) >= len(inliers.cells), names=names, ax=right
         )
     _save(figure, name)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastoutlier.tables.batch import Batch, distinct_names, fold, matching_columns
-from fastoutlier.tables.encoding import Encoded, Encoding, NumberColumn
+from fastoutlier.tables.encoding import Encoding, NumberColumn
 from fastoutlier.tables.numbers import read_numbers
 from fastoutlier.tables.reading import Table
 from fastoutlier.tables.text_file import TextFile
@@ -18,10 +18,10 @@ RESULT_COLUMNS = ("outlier_score", "is_outlier")
 
 
 class Scored(NamedTuple):
-    """A batch with its features, and a score for each row: NaN where a value is missing."""
+    """A batch with its cells, and a score for each row."""
 
     batch: Batch
-    encoded: Encoded
+    cells: np.ndarray
     scores: np.ndarray
 
 
@@ -39,7 +39,7 @@ class ResultTable:
             own = table.schema.names
             for column in encoding.columns if typed and isinstance(table, TextFile) else ():
                 # float64 would round whole numbers of 16 digits, so those stay text.
-                if isinstance(column, NumberColumn) and not 1e15 < abs(column.median) < 1e21:
+                if isinstance(column, NumberColumn) and not 1e15 < column.size < 1e21:
                     for name in matching_columns(column.name, own):
                         self._units[table.source.name, name] = column.unit
             earlier = [name for name in self._names if name not in own]
@@ -53,7 +53,7 @@ class ResultTable:
         self.schema = pa.schema(zip(distinct_names([*kept, *RESULT_COLUMNS]), kinds, strict=True))
 
     def rows(self, scored: Scored, threshold: float) -> pa.RecordBatch:
-        batch, scores, unscored = scored.batch, scored.scores, ~scored.encoded.scorable
+        batch, _, scores = scored
         own = set(batch.rows.schema.names)
         respelled = list(own.difference(self._names))
         columns = []
@@ -62,7 +62,7 @@ class ResultTable:
             columns.append(
                 self._cells(batch, found[0], kind) if found else pa.nulls(len(batch), kind)
             )
-        columns += [pa.array(scores, mask=unscored), pa.array(scores > threshold, mask=unscored)]
+        columns += [pa.array(scores), pa.array(scores > threshold)]
         return pa.record_batch(columns, schema=self.schema)
 
     def _cells(self, batch: Batch, name: str, kind: pa.DataType) -> pa.Array:

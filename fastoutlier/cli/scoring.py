@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import TypeVar
 
+import numpy as np
+
 import fastoutlier
-from fastoutlier._parallel import Workers
+from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.cli.files import check_outputs, choose_column
 from fastoutlier.cli.labels import Labels
 from fastoutlier.cli.models import build_detector, column_choices, load_model
@@ -15,10 +17,10 @@ from fastoutlier.cli.results import ResultTable, Scored
 from fastoutlier.cli.settings import FitSettings, RunSettings
 from fastoutlier.cli.summary import Summary
 from fastoutlier.cli.terminal import show
+from fastoutlier.table_model import TableModel
 from fastoutlier.tables.batch import find_column, fold
-from fastoutlier.tables.model import TableModel, spread
 from fastoutlier.tables.reading import Table, open_tables, progress_bar, read_all
-from fastoutlier.tables.roles import choose_encoding
+from fastoutlier.tables.roles import TrainingTable
 from fastoutlier.tables.settings import ReadSettings
 from fastoutlier.tables.writing import is_parquet, table_writer
 
@@ -48,13 +50,13 @@ def score_files(
             model, results = _fit(tables, fit, run, labels)
         summary = Summary(model, tables, labels, run.top, for_picture=bool(picture))
         if output:
-            table = ResultTable(tables, model.encoding, typed)
+            table = ResultTable(tables, model._state.encoding, typed)
             write = stack.enter_context(table_writer(output, table.schema))
 
         def finish(scored: Scored) -> None:
             summary.add(scored)
             if output:
-                write(table.rows(scored, model.detector.threshold_))
+                write(table.rows(scored, model.threshold_))
 
         if overlap:
             _one_behind(finish, results)
@@ -82,7 +84,8 @@ def fit_files(
         for scored in results:
             summary.add(scored)
         report = summary.lines()
-    model.detector.set_params(n_jobs=-1, progress=False)  # these belong to the run, not the model
+    for part in model, model.detector_:
+        part.set_params(n_jobs=-1, progress=False)  # these belong to the run, not the model
     fastoutlier.save(model, output)
     show(report, output)
 
@@ -99,22 +102,22 @@ def _fit(
     tables: Sequence[Table], fit: FitSettings, run: RunSettings, labels: Labels | None
 ) -> tuple[TableModel, Iterator[Scored]]:
     detector = build_detector(fit, run)
-    choices = column_choices(tables[0], fit, run, detector)
+    choices = column_choices(tables[0], fit, run)
     batches = read_all(tables, run.progress)
     if labels:
         labels.check(batches)
-    model = TableModel(choose_encoding(batches, choices), detector)
-    results, end = [], 0
-    for batch, encoded in zip(batches, model.fit(batches), strict=True):
-        start, end = end, end + len(encoded.features)
-        results.append(Scored(batch, encoded, spread(detector.outlier_scores_[start:end], encoded)))
+    model = TableModel(detector, scale=fit.scale).fit(TrainingTable(batches, choices))
     detector.set_params(progress=False)
-    return model, iter(results)
+    edges = np.cumsum([len(batch) for batch in batches])[:-1]
+    cells = (model._state.features or model.detector_._state).cells
+    return model, map(
+        Scored, batches, np.split(cells, edges), np.split(model.outlier_scores_, edges)
+    )
 
 
 def _check_columns(model: TableModel, tables: Sequence[Table], labels: Labels | None) -> None:
     """Find a fault in the last file before scoring the first."""
-    names = [column.name for column in model.encoding.columns]
+    names = [column.name for column in model._state.encoding.columns]
     if labels and fold(labels.column) in map(fold, names):
         raise ValueError(
             f"The model uses {labels.column!r} as a feature. Fit it with --label to keep that out."
@@ -124,7 +127,7 @@ def _check_columns(model: TableModel, tables: Sequence[Table], labels: Labels | 
             find_column(name, table.schema.names, table.source.name)
         # Where columns have no names, one too many could shift them all.
         surplus = f"column{len(names) + 1}"
-        known = {*names, *model.encoding.left_out, labels and labels.column}
+        known = {*names, *model._state.encoding.left_out, labels and labels.column}
         if names[-1] == f"column{len(names)}" and surplus in set(table.schema.names) - known:
             raise ValueError(
                 f"{table.source.name} has more unnamed columns than the model's {len(names)}."
@@ -134,10 +137,14 @@ def _check_columns(model: TableModel, tables: Sequence[Table], labels: Labels | 
 def _stream(
     model: TableModel, tables: Sequence[Table], progress: bool, overlap: bool
 ) -> Iterator[Scored]:
-    encoded = ((batch, model.encode(batch)) for table in tables for batch in table.batches())
+    batches, encoding = (
+        (batch for table in tables for batch in table.batches()),
+        model._state.encoding,
+    )
+    encoded = ((batch, model._encode(encoding, [batch], SERIAL)) for batch in batches if len(batch))
     with progress_bar("Scoring", tables, progress) as bar:
-        for batch, features in _one_ahead(encoded) if overlap else encoded:
-            yield Scored(batch, features, model.score_encoded(features))
+        for batch, cells in _one_ahead(encoded) if overlap else encoded:
+            yield Scored(batch, cells, model._score_rows(cells, model._workers()))
             bar.update(len(batch))
 
 

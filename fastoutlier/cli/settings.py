@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 Group = TypeVar("Group")
 
@@ -21,7 +21,7 @@ class FitSettings:
     columns: Sequence[str]
     ignore: Sequence[str]
     categorical: Sequence[str]
-    scale: str | None
+    scale: Literal["standard", "none"] | None
     impute: bool
 
 

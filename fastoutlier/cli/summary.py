@@ -10,9 +10,9 @@ import numpy as np
 from fastoutlier.cli.labels import Labels
 from fastoutlier.cli.results import Scored
 from fastoutlier.cli.terminal import aligned, counted, shortened
+from fastoutlier.table_model import TableModel
 from fastoutlier.tables.batch import matching_columns
-from fastoutlier.tables.encoding import CategoryColumn
-from fastoutlier.tables.model import TableModel
+from fastoutlier.tables.encoding import CategoryColumn, NumberColumn
 from fastoutlier.tables.reading import Table
 
 _NAMES_SHOWN = 8
@@ -23,22 +23,22 @@ _LEAST_SHARE = 0.1
 class _TopRow(NamedTuple):
     score: float
     place: str
-    features: np.ndarray
-    cells: dict[str, str]
+    cells: np.ndarray
+    shown: dict[str, str]
 
 
 class Sample:
     """A bounded random sample of rows."""
 
     def __init__(self, width: int) -> None:
-        self.features, self._keys = np.empty((0, width)), np.empty(0)
+        self.cells, self._keys = np.empty((0, width)), np.empty(0)
         self._size = max(100, min(_SAMPLE_ROWS, _SAMPLE_CELLS // width))
         self._random = np.random.default_rng(0)
 
-    def add(self, features: np.ndarray) -> None:
-        keys = np.append(self._keys, self._random.random(len(features)))
+    def add(self, cells: np.ndarray) -> None:
+        keys = np.append(self._keys, self._random.random(len(cells)))
         kept = np.sort(np.argsort(keys)[: self._size])
-        self.features = np.concatenate([self.features, features])[kept]
+        self.cells = np.concatenate([self.cells, cells])[kept]
         self._keys = keys[kept]
 
 
@@ -54,13 +54,14 @@ class Summary:
         for_picture: bool,
     ) -> None:
         self.model, self._tables, self._labels, self._n_top = model, tables, labels, n_top
+        self.encoding = model._state.encoding
         self._rows_of: Counter[int] = Counter()
         self.n_scored = self._n_outliers = self._n_incomplete = self._n_unseen = 0
         self._top: list[_TopRow] = []
         self._scores: list[np.ndarray] | None = [] if labels or for_picture else None
         # Outliers get a sample of their own, since one of all rows would hold too few of them.
-        self.samples = [Sample(model.encoding.width) for _ in range(2 * for_picture)]
-        left_out = model.encoding.left_out
+        self.samples = [Sample(len(self.encoding.columns)) for _ in range(2 * for_picture)]
+        left_out = self.encoding.left_out
         self._identifier = next((name for name in left_out if left_out[name] == "identifier"), None)
 
     @property
@@ -68,68 +69,67 @@ class Summary:
         return np.concatenate(self._scores or [np.empty(0)])
 
     def add(self, scored: Scored) -> None:
-        batch, encoded, scores = scored
-        own = scores[encoded.scorable]
-        flagged = own > self.model.detector.threshold_
-        self._note_top(scored, own)
+        batch, cells, scores = scored
+        flagged, n_values = scores > self.model.threshold_, self.encoding.n_values
+        self._note_top(scored)
         self._rows_of[id(batch.source)] += len(batch)
-        self.n_scored += len(own)
+        self.n_scored += len(scores)
         self._n_outliers += int(flagged.sum())
-        self._n_incomplete += encoded.n_incomplete
-        self._n_unseen += encoded.n_unseen
+        self._n_incomplete += int(np.isnan(cells).any(axis=1).sum())
+        self._n_unseen += int((cells[:, n_values > 0] == n_values[n_values > 0]).any(axis=1).sum())
         if self._labels:
             self._labels.add(batch)
         if self._scores is not None:
             self._scores.append(scores)
         for sample, chosen in zip(self.samples, (~flagged, flagged), strict=False):
-            sample.add(encoded.features[chosen])
+            sample.add(cells[chosen])
 
-    def _note_top(self, scored: Scored, own: np.ndarray) -> None:
+    def _note_top(self, scored: Scored) -> None:
         if not self._n_top:
             return
-        batch, encoded, _ = scored
+        batch, cells, own = scored
         bar = self._top[-1].score if len(self._top) == self._n_top else -np.inf
         rising = np.flatnonzero(own > bar)
         best = rising[np.argsort(-own[rising], kind="stable")[: self._n_top]]
         if not len(best):
             return
-        rows, present = np.flatnonzero(encoded.scorable)[best], batch.rows.schema.names
-        names = [column.name for column in self.model.encoding.columns]
+        present = batch.rows.schema.names
+        names = [column.name for column in self.encoding.columns]
         if self._identifier and len(matching_columns(self._identifier, present)) == 1:
             names.append(self._identifier)
-        values = {name: batch.cells(name).take(rows).to_pylist() for name in names}
+        values = {name: batch.cells(name, best).to_pylist() for name in names}
         file = f"{batch.source.name} " if len(self._tables) > 1 else ""
-        for nth, (at, row) in enumerate(zip(best, rows, strict=True)):
+        for nth, row in enumerate(best):
             place = f"{file}{self._rows_of[id(batch.source)] + row + 1}"
-            cells = {name: _shown(values[name][nth], name != self._identifier) for name in names}
-            self._top.append(_TopRow(own[at], place, encoded.features[at].copy(), cells))
+            shown = {name: _shown(values[name][nth], name != self._identifier) for name in names}
+            self._top.append(_TopRow(own[row], place, cells[row].copy(), shown))
         self._top = sorted(self._top, key=lambda top: -top.score)[: self._n_top]
 
     def lines(self) -> list[str]:
-        detector = self.model.detector
+        detector, threshold = self.model.detector_, self.model.threshold_
         lines = [*file_lines(self._tables, self._rows_of), *self._column_lines(), ""]
         if self._n_incomplete:
-            fate = "imputed" if self.model.encoding.impute else "not scored (see --impute)"
-            lines.append(f"{counted(self._n_incomplete, 'row')} with a missing value: {fate}.")
+            lines.append(f"{counted(self._n_incomplete, 'row')} with a missing value, scored too.")
         if self._n_unseen:
             lines.append(f"{counted(self._n_unseen, 'row')} with a category new to the model.")
         k = f" (k = {detector.n_neighbors_})" if hasattr(detector, "n_neighbors_") else ""
         lines.append(
             f"{type(detector).__name__}{k}: {counted(self._n_outliers, 'outlier')} in "
             f"{counted(self.n_scored, 'row')} ({self._n_outliers / max(1, self.n_scored):.2%}), "
-            f"scoring above {detector.threshold_:.4g}."
+            f"scoring above {threshold:.4g}."
         )
         if self._labels and self.n_scored:
-            lines += self._labels.lines(self.scores, detector.threshold_)
+            lines += self._labels.lines(self.scores, threshold)
         return [*lines, "", *self._top_lines()] if self._top else lines
 
     def _column_lines(self) -> list[str]:
-        encoding, groups = self.model.encoding, dict[str, list[str]]()
+        encoding, groups = self.encoding, dict[str, list[str]]()
+        is_scaled = self.model._is_scaled() or not self.model._state.features
         for column in encoding.columns:
             if isinstance(column, CategoryColumn):
                 role, name = "encoded", f"{column.name} ({counted(len(column.values), 'value')})"
             else:
-                role = "unscaled" if (column.centre, column.scale) == (0, 1) else "scaled"
+                role = "scaled" if is_scaled else "unscaled"
                 name = f"{column.name} (in {column.unit})" if column.unit else column.name
             groups.setdefault(f"{role}:", []).append(name)
         present = self._tables[0].schema.names
@@ -144,18 +144,20 @@ class Summary:
         return [f"  {role} {_some(names)}" for role, names in groups.items()]
 
     def _top_lines(self) -> list[str]:
-        columns, threshold = self.model.encoding.columns, self.model.detector.threshold_
-        shares = self.model.column_shares(np.array([top.features for top in self._top]))
-        key = [self._identifier] if self._identifier in self._top[0].cells else []
+        columns, threshold = self.encoding.columns, self.model.threshold_
+        cells = np.array([top.cells for top in self._top])
+        shares, expected, *_ = self.model._explain_fully(cells, 1, self.model._workers())
+        key = [self._identifier] if self._identifier in self._top[0].shown else []
         rows = [["row", *map(shortened, filter(None, key)), "score", "", "what sets it apart"]]
-        for top, own in zip(self._top, shares, strict=True):
+        for top, own, usual in zip(self._top, shares, expected, strict=True):
             reasons = [
-                f"{shortened(columns[at].name)} = {top.cells[columns[at].name]} ({own[at]:.0%})"
+                f"{shortened(columns[at].name)} = {top.shown[columns[at].name]}"
+                + _usually(columns[at], top.cells[at], usual[at])
                 for nth, at in enumerate(np.argsort(-own, kind="stable")[:3])
                 if own[at] >= _LEAST_SHARE or (nth == 0 and own[at] > 0)
             ]
             verdict = "outlier" if top.score > threshold else ""
-            identity = [top.cells.get(name, "") for name in filter(None, key)]
+            identity = [top.shown.get(name, "") for name in filter(None, key)]
             rows.append([top.place, *identity, f"{top.score:.4g}", verdict, ", ".join(reasons)])
         return aligned(rows, ">" + "<" * len(key) + "><<")
 
@@ -168,6 +170,18 @@ def file_lines(tables: Sequence[Table], rows_of: Counter[int]) -> list[str]:
         )
         for table in tables
     ]
+
+
+def _usually(column: NumberColumn | CategoryColumn, own: float, usual: float) -> str:
+    """What similar rows hold, where that is known and differs from the row's own value."""
+    if np.isnan(usual) or usual == own:
+        return ""
+    if isinstance(column, CategoryColumn):
+        return f" (usually {shortened(str(column.labels[int(usual)]))})"
+    # Two digits will do, unless more are needed to show how the row differs.
+    reach = np.inf if np.isnan(own) else abs(own - usual) / 10
+    rounded = (float(f"{usual:.{digits}g}") for digits in range(2, 18))
+    return f" (usually about {next(x for x in rounded if abs(x - usual) <= reach):.15g})"
 
 
 def _shown(value: Any, rounded: bool) -> str:

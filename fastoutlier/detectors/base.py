@@ -1,23 +1,29 @@
 """What every detector shares: input checks, thresholds, labels and scikit-learn's interface."""
 
+import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import validate_data
 
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
-from fastoutlier._validation import check_count, check_rows, column_labels, refuse_lazy
+from fastoutlier._validation import (
+    check_count,
+    check_rows,
+    column_labels,
+    column_names,
+)
 from fastoutlier.detectors.thresholds import (
     check_threshold_settings,
     quantile_threshold,
     robust_fence,
 )
-from fastoutlier.explanation import Explanation, column_shares, nearest_other_rows
+from fastoutlier.explanation import Explanation, column_shares, nearest_other_rows, usual_values
 from fastoutlier.neighbors.graph import NeighborGraph
 
 
@@ -38,6 +44,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     _State: ClassVar[Any]
     _saved_as: ClassVar[dict[str, str]] = {}  # the file's names for the state's optional fields
     _usual_threshold: ClassVar[float | None] = None  # where no data is needed to set one
+    _takes_gaps: ClassVar[bool] = False
 
     @abstractmethod
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> Any:
@@ -63,12 +70,40 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def _default_threshold(self, scores: np.ndarray) -> float:
         return robust_fence(scores)
 
+    def _workers(self) -> Workers:
+        return Workers.from_n_jobs(self.n_jobs, self.progress)
+
+    def _n_similar(self) -> int:
+        """How many neighbours explain a row. A detector with no k takes 20."""
+        return max(getattr(self, "n_neighbors_", 20), 1)
+
     def _explain_rows(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
-        """The fields of `Explanation` as arrays. A detector with no k shares over 20 neighbours."""
-        training, k = self._state.training, max(getattr(self, "n_neighbors_", 20), 1)
-        return column_shares(training, X, k, workers), *nearest_other_rows(
-            training, X, count, workers
-        )
+        """The shares, the neighbours and their distances."""
+        training = self._state.training
+        shares = column_shares(training, X, self._n_similar(), workers)
+        return shares, *nearest_other_rows(training, X, count, workers)
+
+    def _explain_fully(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
+        """The shares, the expected values, the neighbours and their distances."""
+        k = self._n_similar()
+        shares, rows, distances = self._explain_rows(X, max(count, k), workers)
+        expected = self._expected(X, rows[:, :k])
+        return shares, expected, rows[:, :count].copy(), distances[:, :count].copy()
+
+    def _expected(self, X: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
+        training = self._state.training
+        points, no_categories = training.point_of_row[neighbors], np.zeros(X.shape[1], bool)
+        usual = usual_values(training.points, points, no_categories)
+        if training.metric == "cosine":  # only directions are kept, so the row lends its length
+            usual *= np.hypot.reduce(np.abs(X, dtype=np.float64), axis=1, keepdims=True)
+        return usual
+
+    def _explained_columns(self, X: Any) -> Any:
+        return getattr(self, "feature_names_in_", column_labels(X))
+
+    def _in_own_terms(self, expected: np.ndarray) -> Any:
+        """The expected values as the user spells them, in a form that makes a frame."""
+        return expected
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Score every row of X: an array, a frame, or a graph from `knn_graph`. `y` is ignored.
@@ -85,24 +120,27 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
 
     def _fit(self, X: Any) -> None:
         check_threshold_settings(self.threshold, self.contamination)
-        workers = Workers.from_n_jobs(self.n_jobs, self.progress)
+        self._settle(self._learn(X, self._workers()))
+
+    def _learn(self, X: Any, workers: Workers) -> Any:
+        """Check X, note its columns, and return the state for it."""
         if isinstance(X, NeighborGraph):
             self._set_columns(X.training.points.shape[1], X.feature_names)
-            state = self._fit_graph(X, workers)
-        else:
-            rows = check_rows(X, min_rows=2)
-            if hasattr(X, "columns"):
-                validate_data(self, X, skip_check_array=True)
-            else:
-                self._set_columns(rows.shape[1], None)
-            state = self._fit_rows(rows, workers)
+            return self._fit_graph(X, workers)
+        rows = check_rows(X, min_rows=2, gaps=self._takes_gaps)
+        self._set_columns(rows.shape[1], column_names(X))
+        return self._fit_rows(rows, workers)
+
+    def _settle(self, state: Any) -> None:
         scores = self._adopt(state)
+        self._cut(scores, self._choose_threshold(scores))
+
+    def _choose_threshold(self, scores: np.ndarray) -> float:
         if (threshold := self._fixed_threshold()) is not None:
-            self._cut(scores, threshold)
-        elif isinstance(self.contamination, str):
-            self._cut(scores, self._default_threshold(scores))
-        else:
-            self._cut(scores, quantile_threshold(scores, self.contamination))
+            return threshold
+        if isinstance(self.contamination, str):
+            return self._default_threshold(scores)
+        return quantile_threshold(scores, self.contamination)
 
     def _cut(self, scores: np.ndarray, threshold: float) -> None:
         self.outlier_scores_, self.threshold_, self.offset_ = scores, threshold, -threshold
@@ -121,7 +159,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def score_samples(self, X: Any) -> np.ndarray:
         """Minus the outlier score of each row, as in scikit-learn: lower is more outlying."""
         rows = self._check_new_rows(X)
-        return -self._score_rows(rows, Workers.from_n_jobs(self.n_jobs, self.progress))
+        return -self._score_rows(rows, self._workers())
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The threshold minus each row's outlier score: negative for outliers."""
@@ -132,33 +170,32 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         return self._label(-self.score_samples(X))
 
     def explain(self, X: Any, n_neighbors: int = 5) -> Explanation:
-        """Which columns set each row apart from its neighbours, and its nearest training rows.
+        """Which columns set each row apart, what similar rows hold, and which rows those are.
 
         `shares.idxmax(axis=1)` of the result names each row's leading column. `n_neighbors` is how
-        many training rows to list; it doesn't change the shares.
+        many training rows to list; it changes neither `shares` nor `expected`.
         """
         import pandas as pd
 
         rows = self._check_new_rows(X, min_rows=0)  # a choice of outliers may be empty
         count = min(check_count("n_neighbors", n_neighbors), len(self.outlier_scores_))
         require_memory(
-            len(rows) * (24 * rows.shape[1] + 32 * count),
+            len(rows) * (40 * rows.shape[1] + 32 * max(count, self._n_similar())),
             f"Explaining {len(rows):,} rows",
             "Explain only the outliers, or lower n_neighbors.",
         )
-        workers = Workers.from_n_jobs(self.n_jobs, self.progress)
         if len(rows):
-            shares, neighbors, distances = self._explain_rows(rows, count, workers)
+            shares, expected, neighbors, distances = self._explain_fully(
+                rows, count, self._workers()
+            )
         else:
-            shares, distances = np.empty(rows.shape), np.empty((0, count))
-            neighbors = np.empty((0, count), np.int64)
-        frame = pd.DataFrame(
-            shares,
-            index=X.index if isinstance(X, pd.DataFrame) else None,
-            columns=getattr(self, "feature_names_in_", column_labels(X)),
-            copy=False,
-        )
-        return Explanation(frame, neighbors, distances)
+            shares, expected = np.empty((2, *rows.shape))
+            neighbors, distances = np.empty((0, count), np.int64), np.empty((0, count))
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        frame = pd.DataFrame(shares, index, self._explained_columns(X), copy=False)
+        usual = pd.DataFrame(self._in_own_terms(expected), copy=False)
+        usual.index, usual.columns = frame.index, frame.columns
+        return Explanation(frame, neighbors, distances, usual)
 
     def _label(self, scores: np.ndarray) -> np.ndarray:
         return 1 - 2 * (scores > self.threshold_)
@@ -166,20 +203,44 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "threshold_")
 
-    def _check_new_rows(self, X: Any, min_rows: int = 1) -> np.ndarray:
+    def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        refuse_lazy(X)
-        # scikit-learn's check takes longer than scoring a row, so plain arrays skip it.
-        if hasattr(X, "columns"):
-            validate_data(self, X, reset=False, skip_check_array=True)
-            return check_rows(X, min_rows)
+
+    def _check_new_rows(self, X: Any, min_rows: int = 1) -> np.ndarray:
+        self._require_fitted()
+        rows = self._check_array(X, min_rows)
+        self._check_names(column_names(X))
+        if rows.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return rows
+
+    def _check_array(self, X: Any, min_rows: int) -> np.ndarray:
         if isinstance(X, NeighborGraph):
             raise TypeError("Only fit takes a neighbour graph. Pass the rows themselves.")
-        rows = check_rows(X, min_rows)
-        if rows.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
-            validate_data(self, rows, reset=False, skip_check_array=True)
-        return rows
+        return check_rows(X, min_rows, gaps=self._takes_gaps)
+
+    def _check_names(self, names: np.ndarray | None) -> None:
+        """The warnings are worded as scikit-learn's, so that the same filters catch them."""
+        fitted, kind = getattr(self, "feature_names_in_", None), type(self).__name__
+        if names is not None and fitted is not None:
+            for at, (name, wanted) in enumerate(zip_longest(names, fitted)):
+                if name != wanted:
+                    raise ValueError(
+                        f"The feature names should match those of the fit, in the same order, "
+                        f"but column {at} is {name!r} where the fit had {wanted!r}."
+                    )
+        elif names is not None:
+            message = f"X has feature names, but {kind} was fitted without feature names"
+            warnings.warn(message, stacklevel=4)
+        elif fitted is not None:
+            message = (
+                f"X does not have valid feature names, but {kind} was fitted with feature names"
+            )
+            warnings.warn(message, stacklevel=4)
 
 
 def check_graph_metric(metric: str, graph: NeighborGraph) -> None:

@@ -23,6 +23,7 @@ class Within(NamedTuple):
     high: Bound = FINITE
     shape: tuple[str, ...] = ()
     dtype: type = np.float64
+    gaps: bool = False  # whether NaN may stand among the values
 
 
 PerPoint = Annotated[np.ndarray, Within(shape=("points",))]

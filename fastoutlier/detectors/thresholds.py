@@ -40,7 +40,7 @@ def quantile_threshold(scores: np.ndarray, contamination: float) -> float:
         warnings.warn(
             f"contamination={contamination} asks for about {asked:,} outliers, but tied scores "
             f"leave {flagged:,} above the threshold.",
-            stacklevel=4,
+            stacklevel=6,
         )
     return threshold
 

@@ -20,9 +20,10 @@ class _Format(NamedTuple):
     unpack: Callable[[Record], Any]
 
 
+# The first that fits is used, and a TableModel is a Detector too.
 _FORMATS = {
-    "detector": _Format(Detector, detectors.pack_detector, detectors.unpack_detector),
     "table": _Format(tables.TableModel, tables.pack_table_model, tables.unpack_table_model),
+    "detector": _Format(Detector, detectors.pack_detector, detectors.unpack_detector),
     "window": _Format(window.SlidingWindow, window.pack_window, window.unpack_window),
     "knnfs": _Format(flows.KNNFS, flows.pack_knnfs, flows.unpack_knnfs),
     "flows": _Format(flows.FlowDetector, flows.pack_flow_detector, flows.unpack_flow_detector),
@@ -49,6 +50,8 @@ def write_model(model: Any, stream: BinaryIO) -> None:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The model that `save` or `fastoutlier fit` wrote. It gives the original's scores exactly.
+
+    An `AutoDetector` from release 0.1.0 is the exception: it is refitted on the rows that it holds.
 
     Raises ModelFileError, a ValueError, for a file that is damaged, invalid or of a newer format.
     """

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastoutlier._memory import require_memory
 
-VERSION = 1
+VERSION = 2
 _SIGNATURE = b"\x89fastoutlier"
 _START = struct.Struct("<12sIQ")  # signature, version, length of the JSON
 _CHECKSUM_BYTES = 32

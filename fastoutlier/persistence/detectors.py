@@ -13,7 +13,10 @@ from fastoutlier.detectors.base import Detector
 from fastoutlier.neighbors.exact import ExactIndex
 from fastoutlier.neighbors.metrics import METRICS
 from fastoutlier.neighbors.training import TrainingSet
+from fastoutlier.persistence import version1
+from fastoutlier.persistence.encodings import pack_encoding, require_codes, unpack_encoding
 from fastoutlier.persistence.record import Record, Tree
+from fastoutlier.tables.encoding import Encoding
 
 KINDS = tuple(DETECTORS.values())
 
@@ -58,9 +61,14 @@ def unpack_detector(saved: Record) -> Any:
     detector.n_features_in_ = saved.integer("n_features", 1)
     if (names := unpack_names(saved, detector.n_features_in_)) is not None:
         detector.feature_names_in_ = names
-    known = SimpleNamespace(detector=detector, columns=detector.n_features_in_)
-    scores = detector._adopt(_unpack_state(detector._State, saved, known))
-    detector._cut(scores, saved.number("threshold"))
+    if version1.is_old_auto(saved):
+        cells = version1.snapped(*version1.recover_rows(saved))
+        encoding = Encoding.of_numbers([""] * cells.shape[1] if names is None else [*names])
+        scores = version1.refit(detector, encoding, cells)
+    else:
+        known = SimpleNamespace(detector=detector, columns=detector.n_features_in_)
+        scores = detector._adopt(_unpack_state(detector._State, saved, known))
+    version1.cut_as_before(detector, saved, scores)
     return detector
 
 
@@ -84,6 +92,8 @@ def _pack_state(state: Any, optional: dict[str, str]) -> Tree:
         if isinstance(value, TrainingSet):
             rows = value.point_of_row.astype(np.int32, copy=False)
             tree |= {"metric": value.metric, "points": value.points, "point_of_row": rows}
+        elif isinstance(value, Encoding):
+            tree[name] = pack_encoding(value)
         elif hasattr(value, "_fields"):
             tree |= _pack_state(value, {})
         elif isinstance(value, list):
@@ -106,6 +116,10 @@ def _unpack_state(kind: Any, saved: Record, known: SimpleNamespace) -> Any:
 def _unpack_field(kind: Any, saved: Record, name: str, known: SimpleNamespace) -> Any:
     if kind is TrainingSet:
         return _unpack_training(saved, known)
+    if kind is Encoding:
+        encoding = unpack_encoding(saved.record(name))
+        known.used = len(encoding.columns)
+        return encoding
     if kind is Detector:
         return unpack_detector(saved.record(name))
     if hasattr(kind, "_fields"):
@@ -117,11 +131,14 @@ def _unpack_field(kind: Any, saved: Record, name: str, known: SimpleNamespace) -
         return [_unpack_state(get_args(kind)[0], item, copy(known)) for item in items]
     if get_origin(kind) is not Annotated:
         return saved.flag(name) if kind is bool else saved.scalar(name)
-    kind, (*bounds, sizes, dtype) = get_args(kind)
+    kind, (*bounds, sizes, dtype, gaps) = get_args(kind)
     low, high = (bound(known) if callable(bound) else bound for bound in bounds)
     if kind is not np.ndarray:
         return (saved.integer if kind is int else saved.number)(name, low, high)
-    array = saved.array(name, dtype, tuple(getattr(known, size, None) for size in sizes), low, high)
+    shape = tuple(getattr(known, size, None) for size in sizes)
+    array = saved.array(name, dtype, shape, low, high, gaps)
+    if "used" in sizes:
+        require_codes(saved, array, known.encoding)
     saved.require(array.size, "is empty", name)
     vars(known).update(zip(sizes, array.shape, strict=True))
     return array

@@ -58,6 +58,12 @@ class Record:
         self.require(not distinct or len(set(values)) == len(values), "holds a text twice", name)
         return values
 
+    def values(self, name: str) -> list[Any]:
+        values = self._field(name, list)
+        are_plain = all(type(value) in (bool, int, float, str) for value in values)
+        self.require(are_plain, "holds more than texts and numbers", name)
+        return values
+
     def array(
         self,
         name: str,

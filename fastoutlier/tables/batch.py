@@ -28,22 +28,44 @@ class Batch:
     rows: pa.RecordBatch
     source: Source
     place: Callable[[int], str]
+    _distinct: dict[str, tuple[pa.Array, np.ndarray]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return self.rows.num_rows
 
-    def cells(self, column: str) -> pa.Array:
+    def stored(self, column: str) -> pa.Array:
         """The column of that name, in any letter case."""
         if self.rows.schema.get_field_index(column) < 0:
             column = find_column(column, self.rows.schema.names, self.source.name)
-        cells = self.rows.column(column)
-        if pa.types.is_dictionary(cells.type):
-            cells = cells.dictionary_decode()
-        return cells.cast(pa.string()) if is_text(cells.type) else cells
+        return self.rows.column(column)
 
-    def text(self, column: str) -> pa.Array:
+    def kind(self, column: str) -> pa.DataType:
+        """The type of the column's values."""
+        kind = self.stored(column).type
+        return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+    def cells(self, column: str, rows: np.ndarray | None = None) -> pa.Array:
+        """The column's values, or those in some rows, with one type for all text."""
+        cells = self.stored(column)
+        if pa.types.is_dictionary(cells.type):
+            places = cells.indices if rows is None else cells.indices.take(rows)
+            return _plain(cells.dictionary).take(places)
+        return _plain(cells) if rows is None else _plain(cells).take(rows)
+
+    def distinct(self, column: str) -> tuple[pa.Array, np.ndarray]:
+        """The column's distinct values, and each row's place among them: -1 for a null."""
+        if column not in self._distinct:
+            cells = self.stored(column)
+            is_coded = pa.types.is_dictionary(cells.type)
+            if not is_coded or len(cells.dictionary) > len(cells):
+                cells = pc.dictionary_encode(self.cells(column))
+            places = cells.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+            self._distinct[column] = _plain(cells.dictionary), places
+        return self._distinct[column]
+
+    def text(self, column: str, rows: np.ndarray | None = None) -> pa.Array:
         """The column as trimmed text, null where it is empty or marked as missing."""
-        text = pc.utf8_trim_whitespace(self.cells(column).cast(pa.string()))
+        text = pc.utf8_trim_whitespace(self.cells(column, rows).cast(pa.string()))
         markers = pa.array(["", *self.source.missing])
         return pc.if_else(pc.is_in(text, markers), None, text)
 
@@ -54,6 +76,11 @@ class Batch:
             f"{self.source.name}, {self.place(int(row))}, column {column!r}: "
             f"{value[:60]!r} {problem}"
         )
+
+
+def _plain(cells: pa.Array) -> pa.Array:
+    is_other_text = cells.type != pa.string() and (is_text(cells.type) or cells.type == pa.null())
+    return cells.cast(pa.string()) if is_other_text else cells
 
 
 def is_text(kind: pa.DataType) -> bool:

@@ -1,89 +1,149 @@
-"""How each column becomes features. A model keeps this, so that new files are read alike."""
+"""How each column becomes cells. A model keeps this, so that new tables are read alike.
+
+Cells are float64, one column for each column used: a number as it is, a category's code, or NaN
+for a gap.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from fastoutlier.tables.batch import Batch, fold
+from fastoutlier._memory import require_memory
+from fastoutlier._parallel import SERIAL, Workers
+from fastoutlier._validation import LARGEST_VALUE, largest_present
+from fastoutlier.tables.batch import Batch, distinct_names, fold, is_text
 from fastoutlier.tables.numbers import read_numbers
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+_ROWS_FOR_THREADS = 10_000
+_CELLS_PER_TASK = 1 << 16
 
 
 @dataclass(frozen=True)
 class NumberColumn:
-    """One feature, `(value - centre) / scale`. An imputed value is the median."""
+    """Numbers, which text may write with a `unit`. `size` is the greatest magnitude seen."""
 
     name: str
-    centre: float
-    scale: float
-    median: float
     unit: str = ""
+    size: float = 0.0
 
-    @property
-    def width(self) -> int:
-        return 1
+    def describe(self) -> str:
+        return f"number in {self.unit}" if self.unit else "number"
+
+    def read(self, batch: Batch) -> np.ndarray:
+        values = read_numbers(batch, self.name, self.unit)
+        if len(values) and largest_present(values) > LARGEST_VALUE:
+            row = int(np.nanargmax(np.abs(values)))
+            raise batch.bad_cell(row, self.name, f"is beyond the limit of {LARGEST_VALUE:g}.")
+        return values
+
+    def decode(self, cells: np.ndarray) -> np.ndarray:
+        return cells
 
 
 @dataclass(frozen=True)
 class CategoryColumn:
-    """A 0/1 feature for each value, commonest first, and a last one for values never seen."""
+    """A value's code is its place among `values`, commonest first. One more means never seen.
+
+    `labels` are the values as the training rows most often spell them.
+    """
 
     name: str
     values: Sequence[str]
+    labels: Sequence[Any]
 
-    @property
-    def width(self) -> int:
-        return len(self.values) + 1
+    @cached_property
+    def _code_of(self) -> dict[str, int]:
+        return {value: code for code, value in enumerate(self.values)}
 
+    def describe(self) -> str:
+        return f"category of {len(self.values):,} value{'s' * (len(self.values) != 1)}"
 
-class Encoded(NamedTuple):
-    """The features of the rows that can be scored, and which rows those are."""
+    def read(self, batch: Batch) -> np.ndarray:
+        keys, places = read_categories(batch, self.name)
+        codes = [self._code_of.get(key, len(self.values)) for key in keys]
+        return np.array([*codes, np.nan])[places]
 
-    features: np.ndarray
-    scorable: np.ndarray
-    n_incomplete: int
-    n_unseen: int
+    def decode(self, cells: np.ndarray) -> np.ndarray:
+        codes = np.where(cells < len(self.labels), cells, -1).astype(np.int64)
+        return np.array([*self.labels, None], object)[codes]
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """The feature columns in order, the reason for leaving out each other one, and gap filling."""
+    """The columns used, the reason for leaving out each other one, and all names in order."""
 
     columns: Sequence[NumberColumn | CategoryColumn]
     left_out: dict[str, str]
-    impute: bool = False
+    names: Sequence[str]
 
-    @property
-    def width(self) -> int:
-        return sum(column.width for column in self.columns)
+    @classmethod
+    def of_numbers(cls, names: Sequence[str]) -> "Encoding":
+        """Every column as a number. Empty names become column1, column2 and so on."""
+        names = distinct_names(names)
+        return cls([NumberColumn(name) for name in names], {}, names)
 
-    @property
-    def starts(self) -> np.ndarray:
-        """Each column's first feature."""
-        return np.cumsum([0] + [column.width for column in self.columns[:-1]])
+    @cached_property
+    def used(self) -> list[str]:
+        return [column.name for column in self.columns]
 
-    def encode(self, batch: Batch) -> Encoded:
-        """The batch's features. Its columns may come in any order, and among others."""
-        by_feature = np.zeros((self.width, len(batch)))
-        incomplete, unseen = np.zeros((2, len(batch)), bool)
-        for column, start in zip(self.columns, self.starts, strict=True):
-            if isinstance(column, NumberColumn):
-                incomplete |= _scale(batch, column, by_feature[start])
-            else:
-                codes = _category_codes(batch, column)
-                incomplete |= codes < 0
-                unseen |= codes == len(column.values)
-                by_feature[start + np.maximum(codes, 0), np.arange(len(batch))] = 1
-        scorable = ~incomplete | self.impute
-        features = np.ascontiguousarray(by_feature.T if scorable.all() else by_feature.T[scorable])
-        return Encoded(features, scorable, int(incomplete.sum()), int(unseen.sum()))
+    @cached_property
+    def n_values(self) -> np.ndarray:
+        """How many values each category has, and 0 for a number."""
+        return np.array([len(getattr(column, "values", ())) for column in self.columns])
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether an array of all the columns is its own cells."""
+        return len(self.columns) == len(self.names) and not self.n_values.any()
+
+    def describe(self) -> dict[str, str]:
+        """What became of each column, in plain words."""
+        fates = {name: f"left out: {why}" for name, why in self.left_out.items()}
+        fates |= {column.name: column.describe() for column in self.columns}
+        return {name: fates[name] for name in (*self.names, *fates)}
+
+    def encode(self, batches: Sequence[Batch], workers: Workers = SERIAL) -> np.ndarray:
+        """The batches' cells. Their columns may come in any order, and among others."""
+        n_rows, width = sum(map(len, batches)), len(self.columns)
+        if n_rows >= _ROWS_FOR_THREADS:
+            require_memory(
+                8 * width * (n_rows + max(map(len, batches))),
+                f"Reading {n_rows:,} rows of {width:,} columns",
+                "Fit a model on a part of them, and score the rest in parts.",
+            )
+        cells, end = np.empty((n_rows, width)), 0
+        for batch in batches:
+            start, end = end, end + len(batch)
+            self._fill(cells[start:end], batch, threads_for(len(batch), workers))
+        return cells
+
+    def _fill(self, cells: np.ndarray, batch: Batch, workers: Workers) -> None:
+        # One column's decimal mark can settle the next one's, so text is parsed in order.
+        parsed = {
+            column.name: column.read(batch)
+            for column in self.columns
+            if isinstance(column, NumberColumn) and is_text(batch.kind(column.name))
+        }
+        columns = workers.map(
+            lambda column: parsed[column.name] if column.name in parsed else column.read(batch),
+            self.columns,
+        )
+        workers.over_ranges(
+            lambda a, b: np.stack([column[a:b] for column in columns], axis=1, out=cells[a:b]),
+            len(cells),
+            max(256, _CELLS_PER_TASK // len(columns)),
+        )
+
+
+def threads_for(n_rows: int, workers: Workers) -> Workers:
+    return Workers(workers.threads if n_rows >= _ROWS_FOR_THREADS else 1)
 
 
 def category_key(text: str) -> str:
@@ -92,36 +152,27 @@ def category_key(text: str) -> str:
     return whole[1] if whole else fold(text).removesuffix(".")
 
 
+def read_spellings(batch: Batch, column: str) -> tuple[pa.Array, list[str], np.ndarray]:
+    """The column's distinct values, their keys, and each row's place among them: -1 for a gap."""
+    values, places = batch.distinct(column)
+    gaps = {"", *batch.source.missing, *["nan"] * pa.types.is_floating(values.type)}
+    texts = [(text or "").strip() for text in values.cast(pa.string()).to_pylist()]
+    kept = [at for at, text in enumerate(texts) if text not in gaps]
+    if len(kept) < len(texts):
+        renumbered = np.full(len(texts) + 1, -1, np.int32)
+        renumbered[kept] = np.arange(len(kept))
+        values, places = values.take(np.array(kept, int)), renumbered[places]
+    return values, [category_key(texts[at]) for at in kept], places
+
+
 def read_categories(batch: Batch, column: str) -> tuple[list[str], np.ndarray]:
     """A list of keys, which may repeat, and each row's place in it: -1 for a missing value."""
-    text = batch.text(column)
-    if pa.types.is_floating(batch.cells(column).type):
-        text = pc.if_else(pc.equal(text, "nan"), None, text)
-    coded = pc.dictionary_encode(text)
-    keys = [category_key(value) for value in coded.dictionary.to_pylist()]
-    return keys, coded.indices.fill_null(-1).to_numpy()
+    return read_spellings(batch, column)[1:]
 
 
-def count_categories(keys: Sequence[str], places: np.ndarray) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for key, count in zip(keys, np.bincount(places[places >= 0]), strict=True):
-        counts[key] += int(count)
+def count_categories(keys: Sequence[Any], places: np.ndarray) -> Counter[Any]:
+    counts: Counter[Any] = Counter()
+    for key, count in zip(keys, np.bincount(places + 1)[1:].tolist(), strict=False):
+        if count:
+            counts[key] += count
     return counts
-
-
-def _category_codes(batch: Batch, column: CategoryColumn) -> np.ndarray:
-    keys, places = read_categories(batch, column.name)
-    code_of = {value: code for code, value in enumerate(column.values)}
-    return np.array([*(code_of.get(key, len(code_of)) for key in keys), -1])[places]
-
-
-def _scale(batch: Batch, column: NumberColumn, out: np.ndarray) -> np.ndarray:
-    """Write the column's feature to `out`, and return which values were missing."""
-    values = read_numbers(batch, column.name, column.unit)
-    missing = np.isnan(values)
-    with np.errstate(over="ignore"):
-        np.subtract(np.where(missing, column.median, values), column.centre, out=out)
-        out /= column.scale
-    if (huge := np.isinf(out)).any():
-        raise batch.bad_cell(int(huge.argmax()), column.name, "is too large to scale.")
-    return missing

@@ -71,8 +71,10 @@ def read_numbers(batch: Batch, column: str, unit: str = "") -> np.ndarray:
     cells = batch.cells(column)
     if is_text(cells.type):
         cells = _parse(batch, column, unit)
-    elif not (is_numeric(cells.type) or cells.type in (pa.bool_(), pa.null())):
+    elif not (is_numeric(cells.type) or cells.type == pa.bool_()):
         raise ValueError(f"{batch.source.name}: column {column!r} holds {cells.type}, not numbers.")
+    if pa.types.is_decimal(cells.type):
+        cells = cells.cast(pa.string())  # the direct cast can miss the nearest float
     values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     for marker in batch.source.missing:
         with suppress(ValueError):
@@ -81,7 +83,7 @@ def read_numbers(batch: Batch, column: str, unit: str = "") -> np.ndarray:
             values = np.where(values == number, np.nan, values)
     if (infinite := np.isinf(values)).any():
         raise batch.bad_cell(
-            int(infinite.argmax()), column, "is infinite. Correct it, or name it with --missing."
+            int(infinite.argmax()), column, "is infinite. Correct it, or mark it as missing."
         )
     return values
 
@@ -107,7 +109,7 @@ def _parse(batch: Batch, column: str, unit: str) -> pa.Array:
         raise batch.bad_cell(
             int(stray.argmax()),
             column,
-            "is not a number like the rest of the column. Correct it, name it with --missing, "
+            "is not a number like the rest of the column. Correct it, mark it as missing, "
             "or leave the column out.",
         )
     group = "," if mark == "." else "."

@@ -69,6 +69,8 @@ def test_score_writes_each_row_and_explains_the_top(run, orders):
         assert part in printed
     top = printed.split("what sets it apart\n")[1].split()
     assert (top[:2], top[3:7]) == (["42", "A041"], ["outlier", "weight", "=", "40.0"])
+    assert top[7:9] == ["(usually", "about"]
+    assert 5 < float(top[9].strip("),")) < 8
 
 
 @pytest.mark.parametrize("detector", DETECTORS)
@@ -126,15 +128,19 @@ def test_a_model_streams_files_whose_columns_differ(run, orders, monkeypatch, jo
 def test_rows_with_gaps_keep_their_place(run, orders):
     orders.loc[3, "amount"], orders.loc[7, "city"] = np.nan, None
     orders.to_csv("gaps.csv", index=False)
-    assert (
-        "2 rows with a missing value: not scored" in run("score gaps.csv -d knn -o out.csv").stdout
-    )
-    for column in "outlier_score", "is_outlier":
-        assert np.flatnonzero(results()[column].isna()).tolist() == [3, 7]
-    assert results()["order"].equals(orders["order"])
-    assert "imputed" in run("score gaps.csv -d knn --impute -o out.csv").stdout
-    assert results()["outlier_score"].notna().all()
-    assert results()["amount"].isna().sum() == 1
+    for detector in "knn", "auto":
+        assert (
+            "2 rows with a missing value" in run(f"score gaps.csv -d {detector} -o out.csv").stdout
+        )
+        model = fastoutlier.TableModel(KNN()) if detector == "knn" else fastoutlier.AutoDetector()
+        assert_array_equal(results()["outlier_score"], model.fit(orders).outlier_scores_)
+        assert results()["order"].equals(orders["order"])
+        assert results()["amount"].isna().sum() == 1
+    run("score gaps.csv --impute -o same.csv")
+    assert results("same.csv").equals(results())
+    save(model, "auto.fo")
+    run("score gaps.csv -m auto.fo --impute -o same.csv")
+    assert results("same.csv").equals(results())
 
 
 def test_vectors_beside_a_matrix_are_no_features(run):

@@ -1,20 +1,25 @@
-"""A small model of each kind. `python -m tests.persistence.samples` adds any missing fixture.
+"""A small model of each kind.
 
 The files in version1/ stand for users' files, so they are never written again.
 """
 
-import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 import fastoutlier
-from fastoutlier import FINFLO, KNN, KNNFS, LOF, PCOD, FeatureBagging, FlowDetector, SlidingWindow
-from fastoutlier.tables.batch import Batch, Source
-from fastoutlier.tables.model import TableModel
-from fastoutlier.tables.roles import Choices, choose_encoding
+from fastoutlier import (
+    FINFLO,
+    KNN,
+    KNNFS,
+    LOF,
+    PCOD,
+    FeatureBagging,
+    FlowDetector,
+    SlidingWindow,
+    TableModel,
+)
 
 FIXTURES = Path(__file__).parent / "version1"
 
@@ -32,10 +37,7 @@ def _table(rows):
 
 
 def _table_model():
-    batches = [Batch(pa.RecordBatch.from_pandas(_table(OLD)), Source("old"), str)]
-    model = TableModel(choose_encoding(batches, Choices()), LOF(5))
-    model.fit(batches)
-    return model
+    return TableModel(LOF(5)).fit(_table(OLD))
 
 
 def _window():
@@ -74,11 +76,3 @@ def next_scores(model):
     if isinstance(model, TableModel):
         return model.outlier_scores(_table(NEW))
     return model.update(NEW) if hasattr(model, "update") else -model.score_samples(NEW)
-
-
-if __name__ == "__main__":
-    for name, make in SAMPLES.items():
-        if not (FIXTURES / f"{name}.fo").exists():
-            fastoutlier.save(model := make(), FIXTURES / f"{name}.fo")
-            scores = [None if np.isnan(score) else score for score in next_scores(model).tolist()]
-            (FIXTURES / f"{name}.json").write_text(json.dumps(scores) + "\n")

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastoutlier.tables.encoding import CategoryColumn, NumberColumn
+from fastoutlier.tables.features import Features
 from fastoutlier.tables.roles import Choices, choose_encoding
 from tests.tables.helpers import batch_of
 
@@ -20,6 +21,11 @@ def encoding_of(choices=None, /, **columns):
         ("n", [3, 1, 2, 6, 5, 4], "identifier"),
         ("customerID", [907, 13, 55, 13, 8, 1], "identifier"),
         ("invoice no", [907, 13, 55, 14, 8, 1], "identifier"),
+        ("userid", [907, 13, 55, 13, 8, 13], "identifier"),
+        ("customer_id", ["C1", "C2"] * 3, "identifier"),
+        ("zip", [80331, 10115] * 3, "identifier"),
+        ("phone", ["555-123-4567", "555-987-6543"] * 3, "identifier"),
+        ("phone", [5551234567, 5559876543] * 3, "identifier"),
         ("plz", ["01067", "80331"] * 3, "identifier"),
         ("code", ["A1", "B7", "C3", "D4", "E9", "F2"], "identifier"),
         ("host", [f"192.168.100.{n}" for n in (101, 102, 103, 104, 105, 7)], "identifier"),
@@ -44,6 +50,21 @@ def test_quantities_with_misleading_names_stay(name):
     assert encoding_of(**{name: [30_000 + x for x in X]}).left_out == {}
 
 
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        *((name, [907, 13, 55, 14, 8, 1]) for name in ("amount_paid", "bid", "minutes_on_phone")),
+        ("phone", ["Pixel 8", "Nokia"] * 3),
+        ("has_id", [0, 1, 1] * 2),
+        ("id_score", [0.5, 7.25, 3] * 2),
+        ("discount", [None] * 4 + [5.0, 7.5]),
+        ("note", [""] * 4 + ["late"] * 2),
+    ],
+)
+def test_values_that_contradict_the_name_or_are_few_stay(name, cells):
+    assert encoding_of(**{name: cells}).left_out == {}
+
+
 def test_a_mostly_numeric_column_never_becomes_categories():
     with pytest.raises(ValueError, match="row 4, column 'x': 'two'"):
         encoding_of(x=["1", "2", "1", "two", "1", "2"])
@@ -57,37 +78,25 @@ def test_choices_overrule():
         code=[7, 7, 7, 7, 9, 9],
     )
     assert [type(column) for column in encoding.columns] == [NumberColumn, CategoryColumn]
-    assert encoding.left_out == {"x": "not in --columns"}
+    assert encoding.left_out == {"x": "not chosen"}
     with pytest.raises(ValueError, match="'day' can't be used: dates"):
         encoding_of(Choices(only=["day"]), day=["2024-01-01"] * 2)
     with pytest.raises(ValueError, match=r"no column to score.*'id': identifier"):
-        encoding_of(id=[1, 2])
+        encoding_of(id=[4, 9])
 
 
 @pytest.mark.parametrize("unit", [1, 1e-200, 1e200])
 def test_numbers_get_unit_deviation(unit):
-    batch = batch_of(x=np.multiply(X, unit))
-    features = choose_encoding([batch], Choices()).encode(batch).features
-    assert_allclose(features[:, 0], (np.array(X) - 2) / np.std(X))
-    unscaled = choose_encoding([batch], Choices(scale=False)).encode(batch).features
-    assert_array_equal(unscaled[:, 0], np.multiply(X, unit))
+    cells, numbers = np.multiply(X, unit)[:, None], np.zeros(1, int)
+    scaled = Features.of(cells, numbers, scale=True).apply(cells)
+    assert_allclose(scaled[:, 0], (np.array(X) - 2) / np.std(X))
+    assert_array_equal(Features.of(cells, numbers, scale=False).apply(cells), cells)
 
 
 def test_new_rows_match_by_name_and_spelling():
-    encoding = encoding_of(
-        Choices(scale=False), x=X, city=["Köln", "Oslo", "oslo ", "OSLO", "Köln", "Oslo"]
-    )
-    encoded = encoding.encode(
-        batch_of(other=[0] * 4, CITY=["Ko\u0308ln", "Rome", None, "Oslo"], x=["4", "5", "6", "NA"])
-    )
-    assert encoded.features.tolist() == [[4, 0, 1, 0], [5, 0, 0, 1]]
-    assert encoded.scorable.tolist() == [True, True, False, False]
-    assert (encoded.n_incomplete, encoded.n_unseen) == (2, 1)
+    encoding = encoding_of(x=X, city=["Köln", "Oslo", "oslo ", "OSLO", "Köln", "Oslo"])
+    assert encoding.columns[1].labels == ["Oslo", "Köln"]
+    new = batch_of(other=[0] * 4, CITY=["Ko\u0308ln", "Rome", " ", "Oslo"], x=["4", "5", "6", "NA"])
+    assert_array_equal(encoding.encode([new]), [[4, 1], [5, 2], [6, np.nan], [np.nan, 0]])
     with pytest.raises(ValueError, match="has no column 'city'"):
-        encoding.encode(batch_of(x=[1]))
-
-
-def test_imputing_takes_the_median_and_the_commonest_value():
-    encoding = encoding_of(Choices(scale=False, impute=True), x=X, kind=list("abbbba"))
-    encoded = encoding.encode(batch_of(x=[np.nan], kind=[""]))
-    assert (encoded.features.tolist(), encoded.n_incomplete) == ([[2, 1, 0, 0]], 1)
+        encoding.encode([batch_of(x=[1])])

@@ -1,0 +1,120 @@
+"""Turns cells into rows of finite, comparable numbers, between which a distance makes sense."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fastoutlier._kernels.gaps import fill_from_donors
+from fastoutlier._memory import require_memory
+from fastoutlier._parallel import SERIAL, Workers
+from fastoutlier._validation import LARGEST_VALUE
+from fastoutlier.neighbors.sampling import sample_by_value
+
+MOST_INDICATORS = 32
+_DONORS = 512
+_CELLS_PER_TASK = 1 << 15
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """A number becomes `(value - centre) / scale`.
+
+    A category of few values has a 0/1 feature for each, and one for values never seen. Any other
+    has one feature, its value's rarity. A gap takes the value of the nearest of the `donors`, or
+    else the column's `fill`: a median alone can lie where no row does.
+    """
+
+    cells: np.ndarray  # of the training rows
+    n_values: np.ndarray  # 0 for a number
+    widths: np.ndarray
+    centres: np.ndarray
+    scales: np.ndarray
+    fills: np.ndarray
+    donors: np.ndarray  # positions among the training rows
+
+    @classmethod
+    def of(cls, cells: np.ndarray, n_values: np.ndarray, scale: bool) -> "Features":
+        fills, scales = np.zeros(len(n_values)), np.ones(len(n_values))
+        for at in np.flatnonzero(n_values == 0):
+            fills[at], scales[at] = _median_and_deviation(cells[:, at])
+        widths = np.where(n_values <= MOST_INDICATORS, n_values + 1, 1)
+        ranked = np.where(np.isnan(cells), -2 * LARGEST_VALUE, cells)
+        donors = sample_by_value(ranked, _DONORS, np.random.RandomState(0)).astype(np.int64)
+        centres, scales = (fills, scales) if scale else (np.zeros_like(fills), np.ones_like(fills))
+        return cls(cells, n_values, widths, centres, scales, fills, donors)
+
+    @property
+    def width(self) -> int:
+        return int(self.widths.sum())
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each column's first feature."""
+        return np.cumsum(self.widths) - self.widths
+
+    @cached_property
+    def _donor_cells(self) -> tuple[np.ndarray, np.ndarray]:
+        donors = self.cells[self.donors]
+        spreads = np.array([_median_and_deviation(column)[1] for column in donors.T])
+        return donors, np.where(self.n_values > 0, 0.0, spreads)
+
+    @cached_property
+    def _rarities(self) -> dict[int, np.ndarray]:
+        """From 0 for the commonest value to 1 for one never seen, by the logarithm of its count."""
+        rarities = {}
+        for at in np.flatnonzero((self.n_values > 0) & (self.widths == 1)).tolist():
+            codes = self.cells[~np.isnan(self.cells[:, at]), at].astype(np.int64)
+            sizes = np.log1p(np.bincount(codes, minlength=self.n_values[at] + 1))
+            rarities[at] = 1 - sizes / (sizes.max() or 1.0)
+        return rarities
+
+    def filled(self, cells: np.ndarray, workers: Workers = SERIAL) -> np.ndarray:
+        """The cells without gaps."""
+        if not (gappy := np.isnan(cells).any(axis=1)).any():
+            return cells
+        cells = np.array(cells, np.float64)
+        rows, donors = np.ascontiguousarray(cells[gappy]), self._donor_cells
+        workers.over_ranges(
+            lambda a, b: fill_from_donors(rows[a:b], *donors),
+            len(rows),
+            max(1, _CELLS_PER_TASK // rows.shape[1]),
+        )
+        cells[gappy] = np.where(np.isnan(rows), self.fills, rows)
+        return cells
+
+    def apply(self, cells: np.ndarray, workers: Workers = SERIAL) -> np.ndarray:
+        if len(cells) * self.width > _CELLS_PER_TASK:
+            require_memory(
+                8 * len(cells) * (self.width + 2 * cells.shape[1]),
+                f"Encoding {len(cells):,} rows as {self.width:,} features",
+                "Fit a model on a part of them, and score the rest in parts.",
+            )
+        cells = self.filled(cells, workers)
+        with np.errstate(over="ignore"):
+            scaled = np.subtract(cells, self.centres, order="C")
+            scaled /= self.scales
+        np.clip(scaled, -LARGEST_VALUE, LARGEST_VALUE, out=scaled)
+        if not self.n_values.any():
+            return scaled
+        out, numbers = np.zeros((len(cells), self.width)), self.n_values == 0
+        out[:, self.starts[numbers]] = scaled[:, numbers]
+        for at in np.flatnonzero(~numbers).tolist():
+            codes = cells[:, at].astype(np.int64)
+            if at in self._rarities:
+                out[:, self.starts[at]] = self._rarities[at][codes]
+            else:
+                out[np.arange(len(out)), self.starts[at] + codes] = 1
+        return out
+
+
+def _median_and_deviation(column: np.ndarray) -> tuple[float, float]:
+    values = np.sort(column[~np.isnan(column)])  # which frees the sums from the order of the rows
+    if not len(values):
+        return 0.0, 1.0
+    # The lower median is one of the values, so whole numbers stay whole and their ties exact.
+    median = float(values[(len(values) - 1) // 2])
+    offsets = values - median
+    reach = np.abs(offsets).max()  # dividing by it keeps the squares from overflowing
+    deviation = float(reach * np.std(offsets / reach)) if reach else 0.0
+    return median, deviation or abs(median) or 1.0

@@ -1,0 +1,66 @@
+"""Turns a pandas, polars or Arrow frame into the batch that a file would give."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import Any
+
+import narwhals
+import pyarrow as pa
+from narwhals.dependencies import is_pandas_dataframe
+
+from fastoutlier.tables.batch import Batch, Source
+from fastoutlier.tables.numbers import looks_numeric, without_missing
+
+# Among this share of numbers, a word is a slip to report and no category.
+_NEARLY_ALL = 0.9
+
+
+def frame_batch(frame: Any, names: Sequence[str], wanted: Collection[str] | None = None) -> Batch:
+    """The frame's columns under `names`; only the `wanted` ones, if all of those are there."""
+    places: Sequence[int] = range(len(names))
+    if wanted is not None and {*wanted} <= {*names}:
+        places = [at for at in places if names[at] in wanted]
+    if is_pandas_dataframe(frame):
+        series = [column for _, column in frame.items()]
+        arrays = [_from_pandas(series[at], names[at]) for at in places]
+    else:
+        if not isinstance(frame, pa.Table | pa.RecordBatch):
+            frame = narwhals.from_native(frame, eager_only=True).to_arrow()
+        arrays = [_whole(frame.column(at)) for at in places]
+    rows = pa.RecordBatch.from_arrays(arrays, [names[at] for at in places])
+    return Batch(rows, Source("X"), "row {}".format)
+
+
+def _whole(cells: Any) -> pa.Array:
+    if isinstance(cells, pa.ChunkedArray):
+        return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    return cells
+
+
+def _from_pandas(column: Any, name: str) -> pa.Array:
+    if column.dtype.kind == "c":
+        raise ValueError(f"Column {name!r} of X holds complex numbers. Drop it, or make it real.")
+    if column.dtype.name == "category":
+        codes, labels = column.array.codes, column.array.categories
+        values = _as_typed(labels)
+        if values is None or isinstance(values.type, pa.BaseExtensionType):  # such as intervals
+            values = _as_text(labels)
+        return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), values)
+    if (cells := _as_typed(column)) is not None:
+        return cells
+    text = _as_text(column)
+    present = without_missing(text).drop_null()
+    is_numbers = looks_numeric(present).sum() >= _NEARLY_ALL * len(present)
+    return text if is_numbers else text.dictionary_encode()
+
+
+def _as_typed(column: Any) -> pa.Array | None:
+    """None for values of several types."""
+    with suppress(pa.ArrowException, TypeError, OverflowError):
+        return _whole(pa.array(column, from_pandas=True))
+    return None
+
+
+def _as_text(column: Any) -> pa.Array:
+    pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
+    return pa.array([None if gap else str(value) for value, gap in pairs], pa.string())
