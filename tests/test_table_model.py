@@ -124,6 +124,14 @@ def test_arrays_keep_every_column_and_may_have_gaps(make):
             call(X)
     with pytest.raises(ValueError, match=r"row 17, column 'b'.*infinite"):
         make().fit(pd.DataFrame(X, columns=list("abc")))
+    X[17, 1] = 1e300
+    with pytest.raises(ValueError, match=r"row 17, column 'b'.*beyond the limit"):
+        make().fit(pd.DataFrame(X, columns=list("abc")))
+
+
+def test_integers_too_wide_for_arrow():
+    frame = pl.DataFrame({"a": pl.Series([1, 2, 7], dtype=pl.Int128)})
+    assert AutoDetector().fit(frame).columns_ == {"a": "number"}
 
 
 @each_model

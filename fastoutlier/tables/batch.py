@@ -59,7 +59,9 @@ class Batch:
             is_coded = pa.types.is_dictionary(cells.type)
             if not is_coded or len(cells.dictionary) > len(cells):
                 cells = pc.dictionary_encode(self.cells(column))
-            places = cells.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+            codes = cells.indices
+            codes = codes.cast(pa.int32()).fill_null(-1) if codes.null_count else codes
+            places = codes.to_numpy().astype(np.int32, copy=False)
             self._distinct[column] = _plain(cells.dictionary), places
         return self._distinct[column]
 

@@ -37,11 +37,7 @@ class NumberColumn:
         return f"number in {self.unit}" if self.unit else "number"
 
     def read(self, batch: Batch) -> np.ndarray:
-        values = read_numbers(batch, self.name, self.unit)
-        if len(values) and largest_present(values) > LARGEST_VALUE:
-            row = int(np.nanargmax(np.abs(values)))
-            raise batch.bad_cell(row, self.name, f"is beyond the limit of {LARGEST_VALUE:g}.")
-        return values
+        return read_numbers(batch, self.name, self.unit)
 
     def decode(self, cells: np.ndarray) -> np.ndarray:
         return cells
@@ -140,6 +136,9 @@ class Encoding:
             len(cells),
             max(256, _CELLS_PER_TASK // len(columns)),
         )
+        if len(cells) and largest_present(cells) > LARGEST_VALUE:
+            row, at = divmod(int(np.nanargmax(np.abs(cells))), len(columns))
+            raise batch.bad_cell(row, self.used[at], f"is beyond the limit of {LARGEST_VALUE:g}.")
 
 
 def threads_for(n_rows: int, workers: Workers) -> Workers:
@@ -156,7 +155,8 @@ def read_spellings(batch: Batch, column: str) -> tuple[pa.Array, list[str], np.n
     """The column's distinct values, their keys, and each row's place among them: -1 for a gap."""
     values, places = batch.distinct(column)
     gaps = {"", *batch.source.missing, *["nan"] * pa.types.is_floating(values.type)}
-    texts = [(text or "").strip() for text in values.cast(pa.string()).to_pylist()]
+    spelled = values if values.type == pa.string() else values.cast(pa.string())
+    texts = [(text or "").strip() for text in spelled.to_pylist()]
     kept = [at for at, text in enumerate(texts) if text not in gaps]
     if len(kept) < len(texts):
         renumbered = np.full(len(texts) + 1, -1, np.int32)

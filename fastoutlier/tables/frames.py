@@ -25,10 +25,18 @@ def frame_batch(frame: Any, names: Sequence[str], wanted: Collection[str] | None
         arrays = [_from_pandas(series[at], names[at]) for at in places]
     else:
         if not isinstance(frame, pa.Table | pa.RecordBatch):
-            frame = narwhals.from_native(frame, eager_only=True).to_arrow()
+            frame = _to_arrow(narwhals.from_native(frame, eager_only=True))
         arrays = [_whole(frame.column(at)) for at in places]
     rows = pa.RecordBatch.from_arrays(arrays, [names[at] for at in places])
     return Batch(rows, Source("X"), "row {}".format)
+
+
+def _to_arrow(frame: Any) -> pa.Table:
+    try:
+        return frame.to_arrow()
+    except pa.ArrowInvalid:  # Arrow has no integers of 128 bits
+        wide = narwhals.selectors.by_dtype(narwhals.Int128, narwhals.UInt128)
+        return frame.with_columns(wide.cast(narwhals.Float64)).to_arrow()
 
 
 def _whole(cells: Any) -> pa.Array:

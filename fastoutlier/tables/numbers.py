@@ -75,7 +75,8 @@ def read_numbers(batch: Batch, column: str, unit: str = "") -> np.ndarray:
         raise ValueError(f"{batch.source.name}: column {column!r} holds {cells.type}, not numbers.")
     if pa.types.is_decimal(cells.type):
         cells = cells.cast(pa.string())  # the direct cast can miss the nearest float
-    values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    floats = cells if cells.type == pa.float64() else cells.cast(pa.float64(), safe=False)
+    values = floats.to_numpy(zero_copy_only=False)
     for marker in batch.source.missing:
         with suppress(ValueError):
             # -999.9 in a float32 column is not the float64 -999.9.
