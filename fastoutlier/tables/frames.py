@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import narwhals
+import numpy as np
 import pyarrow as pa
 from narwhals.dependencies import is_pandas_dataframe
 
@@ -65,7 +66,9 @@ def _from_pandas(column: Any, name: str) -> pa.Array:
 def _as_typed(column: Any) -> pa.Array | None:
     """None for values of several types."""
     with suppress(pa.ArrowException, TypeError, OverflowError):
-        return _whole(pa.array(column, from_pandas=True))
+        # Arrow probes a series for attributes, which takes longer than converting a row.
+        values = column.values if isinstance(column.dtype, np.dtype) else column.array
+        return _whole(pa.array(values, from_pandas=True))
     return None
 
 
