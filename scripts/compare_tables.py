@@ -78,7 +78,9 @@ def main():
     results, rng = defaultdict(list), np.random.default_rng(0)
     for X, outlying in tables(options.data, options.half):
         for task, fitted, scored, truth in tasks(X, outlying, rng):
-            scores = [-detector.fit(fitted).score_samples(scored) for detector in detectors.values()]
+            scores = [
+                -detector.fit(fitted).score_samples(scored) for detector in detectors.values()
+            ]
             results[task].append(
                 [(roc_auc_score(truth, s), average_precision_score(truth, s)) for s in scores]
             )

@@ -9,10 +9,11 @@ from sklearn.utils import check_random_state
 from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import LARGEST_VALUE, as_kernel_array
-from fastoutlier.detectors.recipe import Recipe
 from fastoutlier.detectors.state import Within
 from fastoutlier.detectors.table_detector import TableDetector
 from fastoutlier.detectors.thresholds import robust_fence
+from fastoutlier.recipe.explanation import explain
+from fastoutlier.recipe.recipe import Recipe
 from fastoutlier.tables.encoding import Encoding
 
 _USUAL_QUANTILE = 0.9
@@ -33,14 +34,14 @@ class AutoState(NamedTuple):
 class AutoDetector(TableDetector):
     """A detector with nothing to tune. It takes a frame as it comes, or an array with gaps.
 
-    Every row is compared with up to 1,024 reference rows in two ways. Its mean distance to the
-    nearest sixth of them finds remote rows, alone or in groups. Its mean distance to the nearest
-    12, over their own spacing, finds rows just outside a tight cluster. The score is a smooth
-    maximum of the two, and is about 1 or less for nine rows in ten.
+    One score finds rows that are remote from most others, rows just outside a tight cluster, a cell
+    that contradicts the rest of its row, a rare category, and one extreme cell. It is about 1 or
+    less for nine rows in ten.
 
     Parameters
     ----------
-    clean_history : whether the training rows are known to hold no outliers.
+    clean_history : whether the training rows are known to hold no outliers. A new row is then
+        judged by its few nearest ones.
     random_state : seeds the choice of references among more than 1,024 rows. The order of the rows
         plays no part. None draws anew at each fit.
     threshold, contamination, n_jobs, progress : as in `LOF`. The default threshold is a robust
@@ -86,4 +87,4 @@ class AutoDetector(TableDetector):
         return shares, *nearest
 
     def _explain_fully(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
-        return self._state.recipe.explain(as_kernel_array(X), count, workers)
+        return explain(self._state.recipe, as_kernel_array(X), count, workers)

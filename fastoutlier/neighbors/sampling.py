@@ -16,15 +16,17 @@ def sample_by_value(X: np.ndarray, count: int, random: np.random.RandomState) ->
     while runs:
         start, stop, column = runs.pop()
         rows = order[start:stop]
-        if len(rows) == 1 or column == X.shape[1]:
-            continue
         if len(rows) <= _FEW_ROWS:
             rows[:] = rows[np.lexsort(X[rows, column:].T[::-1])]
             continue
         values = X[rows, column]
         by_value = values.argsort()
         rows[:], values = rows[by_value], values[by_value]
-        wanted = np.unique(values[ranks[(start <= ranks) & (ranks < stop)] - start])
-        starts, stops = (start + values.searchsorted(wanted, side) for side in ("left", "right"))
-        runs.extend((a, b, column + 1) for a, b in zip(starts, stops, strict=True))
+        if column + 1 < X.shape[1]:
+            wanted = np.unique(values[ranks[slice(*ranks.searchsorted([start, stop]))] - start])
+            starts, stops = (
+                start + values.searchsorted(wanted, side) for side in ("left", "right")
+            )
+            tied = stops - starts > 1
+            runs += [(a, b, column + 1) for a, b in zip(starts[tied], stops[tied], strict=True)]
     return order[ranks]

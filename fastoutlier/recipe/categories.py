@@ -8,6 +8,7 @@ from fastoutlier._kernels.auto.effects import UNIT, add_by_slot, add_to_sums
 
 _LEAST_VARIANCE = 0.001
 _COMPARED_PARTNERS = 32
+_HELPFUL = 0.8  # a partner leaves at most this share of a category's entropy
 
 
 class _Category(NamedTuple):
@@ -55,18 +56,18 @@ class Categories:
     def _learn_pairs(self, at: int, slots: list[np.ndarray], sample: np.ndarray) -> _Pairs | None:
         size = len(self._each[at].counts)
 
-        def doubt(partner: int) -> float:
-            """The mean surprise at a sampled row's value, given the other rows with its partner."""
-            theirs = slots[partner][sample]
-            _, pair, pairs = np.unique(theirs * size + slots[at][sample], False, True, True)
-            return float(
-                np.log((np.bincount(theirs)[theirs]) / (pairs[pair] - 1 + 1 / size)).mean()
-            )
+        def doubt(theirs: np.ndarray) -> float:
+            """The mean surprise at a sampled row's value, given the other rows in its group."""
+            _, pair, pairs = np.unique(theirs * size + own, False, True, True)
+            return np.log(np.bincount(theirs)[theirs] / (pairs[pair] - 1 + shares)).mean()
 
+        own = slots[at][sample]
+        shares = self._each[at].counts[own] / len(slots[at])
         others = [other for other in range(len(slots)) if 0 < abs(other - at) <= _COMPARED_PARTNERS]
-        if not others:
+        doubts = {other: doubt(slots[other][sample]) for other in others}
+        if min(doubts.values(), default=np.inf) > -np.log(shares).mean() * _HELPFUL:
             return None
-        partner = min(others, key=doubt)
+        partner = min(others, key=doubts.__getitem__)
         keys, counts = np.unique(slots[partner] * size + slots[at], return_counts=True)
         surprises = np.log(self._each[partner].counts[keys // size] / counts)
         return _Pairs(partner, keys, counts, float((surprises * counts).sum() / counts.sum()))

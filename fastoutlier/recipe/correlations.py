@@ -12,7 +12,8 @@ _ROUNDS_WITH_GAPS = 4
 _LEAST_RIDGE = 0.1
 # The widest axis often runs between clusters, and they must not be pressed into one.
 _LEAST_FACTOR = 0.2
-_TIED_WEIGHT, _FILLED, _P = 0.3, 0.65, 2
+# Once ties conceal this share of its variance, a column has this much of a usual one's weight.
+_FILLED, _FILLED_WEIGHT = 0.65, 0.3
 
 
 def learn_precision(sample: np.ndarray, concealed: np.ndarray) -> LowRank:
@@ -38,11 +39,11 @@ def learn_whitening(sample: np.ndarray, concealed: np.ndarray) -> LowRank:
     variances *= varying / variances.sum() if variances.sum() > 1e-12 else 0
     ridge = _ridge(variances, _LEAST_RIDGE, len(central) / (4 * math.sqrt(varying)))
     factors = np.maximum(np.sqrt(ridge / (variances + ridge)), _LEAST_FACTOR)
-    # The central rows never vary in a column that one value fills, so nothing would shrink it.
+    # The central rows never vary in a column that one value fills, so nothing would shrink it, and
+    # all its other values would be remote.
     usual = math.sqrt(ridge / (1 + ridge))
-    weights = 1 + (usual * _TIED_WEIGHT - 1) * np.clip(concealed / _FILLED, 0, 1) ** _P
-    whitening = LowRank.of(weights, axes * np.sqrt(weights), factors - 1)
-    return whitening
+    weights = 1 + (usual * _FILLED_WEIGHT - 1) * np.minimum(concealed / _FILLED, 1) ** 2
+    return LowRank.of(weights, axes * np.sqrt(weights), factors - 1)
 
 
 def _principal_axes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from fastoutlier._parallel import Workers
-from fastoutlier.explanation import blend_shares, nearest_other_rows
+from fastoutlier.explanation import blend_shares, nearest_other_rows, usual_values
 from fastoutlier.neighbors.training import TrainingSet
 from fastoutlier.recipe.recipe import Placed, Recipe
 
@@ -36,13 +36,10 @@ def explain(
 
     def typical(queries: np.ndarray, workers: Workers) -> np.ndarray:
         lists = training.index.nearest(queries, min(similar, len(training.points)), workers)
-        return _typical(
-            recipe.cells[training.nearest_rows(lists, similar, workers)[1]], recipe.is_category
-        )
+        rows = training.nearest_rows(lists, similar, workers)[1]
+        return usual_values(recipe.cells, rows, recipe.is_category)
 
-    expected = training.in_batches(
-        in_parts(_points, others), similar * cells.shape[1], typical, workers
-    )
+    expected = training.in_batches(in_parts(_points, others), similar, typical, workers)
     return shares, expected, *nearest_other_rows(training, in_parts(_points, cells), count, workers)
 
 
@@ -60,7 +57,7 @@ def _shares(recipe: Recipe, cells: np.ndarray) -> np.ndarray:
     surprises = np.zeros(cells.shape) if placed.surprises is None else placed.surprises
     wide, near = _gaps(recipe, placed) * ~np.isnan(cells)
     parts = (wide + surprises / 2) ** 2, near**2, placed.residuals**4, surprises**4, placed.leads**2
-    return blend_shares(sum(weights[:, at] * blend_shares(part) for at, part in enumerate(parts)))
+    return blend_shares((weights * np.stack([*map(blend_shares, parts)], axis=1)).sum(axis=1))
 
 
 def _gaps(recipe: Recipe, placed: Placed) -> np.ndarray:
@@ -79,12 +76,3 @@ def _gaps(recipe: Recipe, placed: Placed) -> np.ndarray:
         for rank in range(size):
             gaps += np.abs(values[order[:, rank]] - placed.values) / size
     return out
-
-
-def _typical(rows: np.ndarray, is_category: np.ndarray) -> np.ndarray:
-    """Along the second axis, the lower median of each number and the commonest category."""
-    rows = np.sort(rows, axis=1)  # gaps come last
-    places = np.maximum((~np.isnan(rows)).sum(axis=1) - 1, 0) // 2
-    codes = rows[:, :, is_category]
-    places[:, is_category] = (codes[:, :, None] == codes[:, None]).sum(axis=2).argmax(axis=1)
-    return np.take_along_axis(rows, places[:, None], axis=1)[:, 0]

@@ -1,6 +1,6 @@
 """Five views of a row, and the one score that they make."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from fastoutlier.recipe.references import learn_references
 from fastoutlier.recipe.scales import learn_scales
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 8192, 1 << 21
-# Half as many references lose little, so large tables take the speed.
-_REFERENCES, _FEWER_REFERENCES, _MANY_ROWS = 1024, 512, 100_000
+# Fewer references lose little, so large tables take the speed.
+_REFERENCES, _FEWER_REFERENCES, _MANY_ROWS = 1024, 448, 100_000
 # A cluster counts as no tighter than this share of the usual wide distance.
 _TIGHTEST = 0.01
 # In whitened units, what one deviation of a category's surprise adds to a distance.
@@ -27,7 +27,7 @@ _BAR, _LOCAL_BAR = 1.15, 1.3
 # A large local ratio says little more than a moderate one, and depends on the references drawn.
 _LOCAL_CEILING = 4.0
 _USUAL_LEAD = 0.5
-_VALUES_PER_TASK = 1 << 16
+_VALUES_PER_TASK = 1 << 15
 
 
 class Placed(NamedTuple):
@@ -62,9 +62,13 @@ class Recipe:
         self.cells, self.is_category, random = cells, is_category, np.random.RandomState(seed)
         workers = workers._replace(progress=False)
         size = max(min(_SAMPLE_ROWS, _SAMPLE_VALUES // width), count)
-        chosen = sample_by_value(cells, size, random)
+        # Side by side, since the first takes one thread.
+        steps: list[Any] = [
+            lambda: sample_by_value(cells, size, random),
+            lambda: learn_scales(cells, is_category, workers),
+        ]
+        chosen, (self._scales, concealed) = workers.map(lambda step: step(), steps)
         sample = cells[chosen]
-        self._scales, concealed = learn_scales(cells, is_category, workers)
         values = scale_cells(sample, self._scales)[0]
         self._means = np.nansum(values, axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
         self._categories, values = None, values - self._means
@@ -84,16 +88,16 @@ class Recipe:
         spreads = np.sort(placed.residuals, axis=0)[rank, np.arange(width)] / 2.33
         spreads = np.maximum(spreads, np.sqrt(np.maximum(concealed, 0.25)))
         self._units *= spreads
-        placed.residuals[:] /= spreads
 
         self._whitening = learn_whitening(placed.values, concealed)
         edges = np.arange((count := min(count, n)) + 1) * len(sample) // count
         self.reference_values = placed.values[random.randint(edges[:-1], edges[1:])]
-        self.references = learn_references(self.whiten(self.reference_values), clean_history)
+        numbers = np.flatnonzero(~is_category | is_category.all())
+        self.references = learn_references(
+            self.whiten(self.reference_values), numbers, clean_history
+        )
         parts = workers.over_ranges(
-            lambda a, b: self._measure(Placed(*(None if f is None else f[a:b] for f in placed))),
-            len(sample),
-            1024,
+            lambda a, b: self._measure(self.place(sample[a:b])), len(sample), self.task_rows
         )
         wide, near, spacing, worst, surprise, _ = np.concatenate(parts, axis=1)
         # The mean steps in where nine rows in ten are copies, and 1 where all are.

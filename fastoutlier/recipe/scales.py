@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from fastoutlier._kernels.auto.scales import KNOTS, Scales
+from fastoutlier._kernels.auto.scales import KNEE, KNOTS, RANK_WEIGHT, Scales
 from fastoutlier._parallel import Workers
 
 # Values differ by round-off alone within these shares of their size, or of the usual range.
@@ -12,7 +12,7 @@ _TAIL, _LEAST_TAIL = 0.005, 5
 # The usual range ends within this many central 90% ranges, or frequent errors would stretch it.
 _LONGEST_TAIL = 50
 _CLIPPED, _SUMMARY_VALUES = 0.01, 4096
-_LEAST_DEVIATION = 0.3
+_LEAST_DEVIATION = 0.25
 _VALUES_PER_TASK = 1 << 17
 
 
@@ -39,21 +39,23 @@ def _learn_column(values: np.ndarray) -> tuple:
     values = values[: values.searchsorted(np.inf)]  # gaps come last
     knots, scores, n = np.full(KNOTS, np.inf), np.zeros(KNOTS), len(values)
     if not n:
-        return knots, scores, 0, np.inf, 0, 0, 1
+        return knots, scores, scores, 0, np.inf, 0, 0, 1
     knots[0] = median = values[(n - 1) // 2]
     noise = _OF_SIZE * abs(median)
     if values[-1] - values[0] <= noise:
-        return knots, scores, median, 0, median - noise, median + noise, 1
+        return knots, scores, scores, median, 0, median - noise, median + noise, 1
     low, high = _usual_range(values, median, noise)
     noise += _OF_RANGE * (high - low)
     low, high = _usual_range(values, median, min(noise, (high - low) / 4))
 
     # Knots lie evenly in normal scores. Tied rows share the mean score of their stretch.
     reach = ndtri(1 - 0.5 / n)
-    chosen = values[(n * ndtr(np.linspace(-reach, reach, KNOTS - 1))).astype(np.int64)]
+    chosen = values[(n * ndtr(np.linspace(-reach, reach, KNOTS - 3))).astype(np.int64)]
+    chosen = np.sort(np.append(chosen, [low, high]))
     chosen = chosen[np.diff(chosen, prepend=-np.inf) > noise]
     below = values.searchsorted(chosen - noise / 2) / n
     up_to = values.searchsorted(chosen + noise / 2, "right") / n
+    up_to = np.maximum(up_to, below + 0.5 / n)  # a shortened range may end between rows
     means = (_density(below) - _density(up_to)) / (up_to - below)
     knots[: len(chosen)], scores[: len(chosen)], scores[len(chosen) :] = chosen, means, means[-1]
     moments = (_moment(below) - _moment(up_to)) + (up_to - below) * (1 - means**2)
@@ -64,7 +66,12 @@ def _learn_column(values: np.ndarray) -> tuple:
     # Where one value fills the column, that would blow the others up. Their rarity is the measure.
     ends = scores[[max(chosen.searchsorted(end, "right") - 1, 0) for end in (low, high)]]
     least = _LEAST_DEVIATION * (high - low) / max(ends[1] - ends[0], 1)
-    return knots, scores, median, max(deviation, least, 5e-324), low, high, max(moments.sum(), 0)
+    deviation = max(deviation, least, 5e-324)
+    offsets = np.clip(knots, low, high) - median
+    scaled = RANK_WEIGHT * scores + (1 - RANK_WEIGHT) * KNEE * np.arcsinh(
+        offsets / deviation / KNEE
+    )
+    return knots, scores, scaled, median, deviation, low, high, max(moments.sum(), 0)
 
 
 def _usual_range(values: np.ndarray, median: float, noise: float) -> tuple[float, float]:
@@ -73,7 +80,7 @@ def _usual_range(values: np.ndarray, median: float, noise: float) -> tuple[float
         values.searchsorted(median - noise / 2),
         values.searchsorted(median + noise / 2, "right"),
     )
-    n = len(values) - (after - first)
+    n = len(values) - int(after - first)
 
     def ends(skipped: int) -> tuple[float, float]:
         low, high = (

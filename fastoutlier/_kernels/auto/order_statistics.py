@@ -70,6 +70,11 @@ def mean_where_up_to(lines: np.ndarray, i: int, bound: float, values: np.ndarray
 
 
 @helper
+def _root(count: float) -> float:
+    return np.sqrt(np.float32(count))
+
+
+@helper
 def smallest(
     lines: np.ndarray, i: int, k: int, low: Any, high: Any, up_to_high: int
 ) -> tuple[float, float]:
@@ -79,9 +84,11 @@ def smallest(
     """
     below_low, count, guess = 0, up_to_high, high
     while count != k and low < high:
-        # Aiming a little towards the middle keeps one end from staying put for ever.
-        aim = (k - below_low) / (up_to_high - below_low)
-        guess = np.float32(low + (high - low) * (0.125 + 0.75 * aim))
+        # Counts grow as a power of the distance. Aiming a little towards the middle keeps one end
+        # from staying put for ever.
+        start = _root(below_low + 0.5)
+        aim = (_root(k + 0.5) - start) / (_root(up_to_high + 0.5) - start)
+        guess = np.float32(low + (high - low) * (0.06 + 0.8 * aim))
         if guess >= high:
             guess = low
         count = count_up_to(lines, i, guess)
