@@ -11,8 +11,8 @@ from fastoutlier.neighbors.training import TrainingSet
 from fastoutlier.recipe.recipe import Placed, Recipe
 
 _SIMILAR_ROWS = 7
-# Each category becomes a point on a few circles, so that any two differ by about one deviation.
-_TURNS, _RADIUS = np.array([2.39996323, 1.0, 4.44288294]), 0.15
+# Each category becomes a point on a few circles, so that any two differ by several deviations.
+_TURNS, _RADIUS = np.array([2.39996323, 1.0, 4.44288294]), 0.5
 
 
 def explain(

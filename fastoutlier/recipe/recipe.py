@@ -83,10 +83,10 @@ class Recipe:
         # Real residuals have long tails, so a column's own set its unit. Ties set a floor to it.
         self._units = np.sqrt(self._precision.diagonal)
         placed = self.place(sample)
-        shares = 1 - 0.02 * (~np.isnan(sample)).mean(axis=0)
+        shares = 1 - 0.01 * (~np.isnan(sample)).mean(axis=0)
         rank = (shares * (len(sample) - 1)).round().astype(np.int64)
-        spreads = np.sort(placed.residuals, axis=0)[rank, np.arange(width)] / 2.33
-        spreads = np.maximum(spreads, np.sqrt(np.maximum(concealed, 0.25)))
+        spreads = np.sort(placed.residuals, axis=0)[rank, np.arange(width)] / 2.58
+        spreads = np.maximum(spreads, np.sqrt(np.maximum(concealed, 0.1)))
         self._units *= spreads
 
         self._whitening = learn_whitening(placed.values, concealed)
@@ -154,12 +154,11 @@ class Recipe:
         """How remote, locally outlying, contradictory, rare and extreme each row is."""
         wide, near, spacing, worst, surprise, lead = self._measure(placed)
         ratio = near / (spacing + _TIGHTEST * self._usual_distance) / self._local_bar
-        worst /= self._contradiction_bar
         return np.array(
             [
                 wide / self._usual_distance,
                 _LOCAL_CEILING - (_LOCAL_CEILING - 1) / np.maximum(ratio, 1 - 1 / _LOCAL_CEILING),
-                np.minimum(np.square(np.square(worst)), 8 * worst),
+                np.square(np.square(worst / self._contradiction_bar)),
                 np.square(surprise / self._surprise_bar),
                 lead / _USUAL_LEAD,
             ]
