@@ -3,10 +3,16 @@
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+# Types are told apart by their ids, since comparing them costs as much as reading a cell.
+_TEXT = {kind.id for kind in (pa.string(), pa.large_string(), pa.string_view())}
+_OTHER_TEXT = {kind.id for kind in (pa.large_string(), pa.string_view(), pa.null())}
+_FEW_ROWS = 8
 
 
 @dataclass
@@ -33,11 +39,15 @@ class Batch:
     def __len__(self) -> int:
         return self.rows.num_rows
 
+    @cached_property
+    def _columns(self) -> dict[str, pa.Array]:
+        return dict(zip(self.rows.schema.names, self.rows.columns, strict=True))
+
     def stored(self, column: str) -> pa.Array:
         """The column of that name, in any letter case."""
-        if self.rows.schema.get_field_index(column) < 0:
+        if column not in self._columns:
             column = find_column(column, self.rows.schema.names, self.source.name)
-        return self.rows.column(column)
+        return self._columns[column]
 
     def kind(self, column: str) -> pa.DataType:
         """The type of the column's values."""
@@ -47,13 +57,20 @@ class Batch:
     def cells(self, column: str, rows: np.ndarray | None = None) -> pa.Array:
         """The column's values, or those in some rows, with one type for all text."""
         cells = self.stored(column)
-        if pa.types.is_dictionary(cells.type):
+        if isinstance(cells, pa.DictionaryArray):
             places = cells.indices if rows is None else cells.indices.take(rows)
             return _plain(cells.dictionary).take(places)
         return _plain(cells) if rows is None else _plain(cells).take(rows)
 
     def distinct(self, column: str) -> tuple[pa.Array, np.ndarray]:
-        """The column's distinct values, and each row's place among them: -1 for a null."""
+        """The column's distinct values, and each row's place among them: -1 for a null.
+
+        A few rows aren't worth searching, so there the values may repeat or be null.
+        """
+        if len(self) <= _FEW_ROWS:
+            cells = self.stored(column)
+            values = cells if is_text(cells.type) else self.cells(column)
+            return values, np.arange(len(cells), dtype=np.int32)
         if column not in self._distinct:
             cells = self.stored(column)
             is_coded = pa.types.is_dictionary(cells.type)
@@ -81,12 +98,11 @@ class Batch:
 
 
 def _plain(cells: pa.Array) -> pa.Array:
-    is_other_text = cells.type != pa.string() and (is_text(cells.type) or cells.type == pa.null())
-    return cells.cast(pa.string()) if is_other_text else cells
+    return cells.cast(pa.string()) if cells.type.id in _OTHER_TEXT else cells
 
 
 def is_text(kind: pa.DataType) -> bool:
-    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or kind == pa.string_view()
+    return kind.id in _TEXT
 
 
 def is_numeric(kind: pa.DataType) -> bool:
@@ -127,6 +143,8 @@ def listed(names: Sequence[str], limit: int = 12) -> str:
 def distinct_names(names: Iterable[str]) -> list[str]:
     """Trimmed names, with `column3` for an empty third one and `x_2` for a second `x`."""
     given = [name.strip() or f"column{number}" for number, name in enumerate(names, 1)]
+    if len({*given}) == len(given):
+        return given
     taken, repeats, result = set(given), dict.fromkeys(given, 0), []
     for name in given:
         repeats[name] += 1

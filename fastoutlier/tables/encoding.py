@@ -21,6 +21,7 @@ from fastoutlier.tables.batch import Batch, distinct_names, fold, is_text
 from fastoutlier.tables.numbers import read_numbers
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+_VIEW = pa.string_view().id
 _ROWS_FOR_THREADS = 10_000
 _CELLS_PER_TASK = 1 << 16
 
@@ -131,11 +132,12 @@ class Encoding:
             lambda column: parsed[column.name] if column.name in parsed else column.read(batch),
             self.columns,
         )
-        workers.over_ranges(
-            lambda a, b: np.stack([column[a:b] for column in columns], axis=1, out=cells[a:b]),
-            len(cells),
-            max(256, _CELLS_PER_TASK // len(columns)),
-        )
+
+        def lay_out(start: int, stop: int) -> None:
+            for at, column in enumerate(columns):
+                cells[start:stop, at] = column[start:stop]
+
+        workers.over_ranges(lay_out, len(cells), max(256, _CELLS_PER_TASK // len(columns)))
         if len(cells) and largest_present(cells) > LARGEST_VALUE:
             row, at = divmod(int(np.nanargmax(np.abs(cells))), len(columns))
             raise batch.bad_cell(row, self.used[at], f"is beyond the limit of {LARGEST_VALUE:g}.")
@@ -155,7 +157,9 @@ def read_spellings(batch: Batch, column: str) -> tuple[pa.Array, list[str], np.n
     """The column's distinct values, their keys, and each row's place among them: -1 for a gap."""
     values, places = batch.distinct(column)
     gaps = {"", *batch.source.missing, *["nan"] * pa.types.is_floating(values.type)}
-    spelled = values if values.type == pa.string() else values.cast(pa.string())
+    if values.type.id == _VIEW:  # Arrow can't take rows of it
+        values = values.cast(pa.string())
+    spelled = values if is_text(values.type) else values.cast(pa.string())
     texts = [(text or "").strip() for text in spelled.to_pylist()]
     kept = [at for at, text in enumerate(texts) if text not in gaps]
     if len(kept) < len(texts):

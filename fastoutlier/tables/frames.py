@@ -1,13 +1,13 @@
 """Turns a pandas, polars or Arrow frame into the batch that a file would give."""
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from typing import Any
 
 import narwhals
 import numpy as np
+import pandas as pd
 import pyarrow as pa
-from narwhals.dependencies import is_pandas_dataframe
+from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 
 from fastoutlier.tables.batch import Batch, Source
 from fastoutlier.tables.numbers import looks_numeric, without_missing
@@ -22,21 +22,25 @@ def frame_batch(frame: Any, names: Sequence[str], wanted: Collection[str] | None
     if wanted is not None and {*wanted} <= {*names}:
         places = [at for at in places if names[at] in wanted]
     if is_pandas_dataframe(frame):
-        series = [column for _, column in frame.items()]
-        arrays = [_from_pandas(series[at], names[at]) for at in places]
+        columns = _pandas_columns(frame)
+        arrays = [_from_pandas(columns[at], names[at]) for at in places]
     else:
         if not isinstance(frame, pa.Table | pa.RecordBatch):
-            frame = _to_arrow(narwhals.from_native(frame, eager_only=True))
-        arrays = [_whole(frame.column(at)) for at in places]
+            frame = _to_arrow(frame)
+        columns = frame.columns
+        arrays = [_whole(columns[at]) for at in places]
     rows = pa.RecordBatch.from_arrays(arrays, [names[at] for at in places])
     return Batch(rows, Source("X"), "row {}".format)
 
 
 def _to_arrow(frame: Any) -> pa.Table:
+    if not is_polars_dataframe(frame):  # wrapping it takes longer than converting a row
+        frame = narwhals.from_native(frame, eager_only=True)
     try:
         return frame.to_arrow()
     except pa.ArrowInvalid:  # Arrow has no integers of 128 bits
         wide = narwhals.selectors.by_dtype(narwhals.Int128, narwhals.UInt128)
+        frame = narwhals.from_native(frame, eager_only=True)
         return frame.with_columns(wide.cast(narwhals.Float64)).to_arrow()
 
 
@@ -46,11 +50,22 @@ def _whole(cells: Any) -> pa.Array:
     return cells
 
 
+def _pandas_columns(frame: Any) -> list[Any]:
+    """Each column's NumPy or extension array. A series takes longer to make than to read."""
+    if hasattr(frame, "_iter_column_arrays"):  # private to pandas
+        return list(frame._iter_column_arrays())
+    return [_values(column) for _, column in frame.items()]
+
+
+def _values(column: Any) -> Any:
+    return column.values if isinstance(column.dtype, np.dtype) else column.array
+
+
 def _from_pandas(column: Any, name: str) -> pa.Array:
     if column.dtype.kind == "c":
         raise ValueError(f"Column {name!r} of X holds complex numbers. Drop it, or make it real.")
-    if column.dtype.name == "category":
-        codes, labels = column.array.codes, column.array.categories
+    if isinstance(column, pd.Categorical):
+        codes, labels = column.codes, _values(column.categories)
         values = _as_typed(labels)
         if values is None or isinstance(values.type, pa.BaseExtensionType):  # such as intervals
             values = _as_text(labels)
@@ -65,13 +80,12 @@ def _from_pandas(column: Any, name: str) -> pa.Array:
 
 def _as_typed(column: Any) -> pa.Array | None:
     """None for values of several types."""
-    with suppress(pa.ArrowException, TypeError, OverflowError):
-        # Arrow probes a series for attributes, which takes longer than converting a row.
-        values = column.values if isinstance(column.dtype, np.dtype) else column.array
-        return _whole(pa.array(values, from_pandas=True))
-    return None
+    try:
+        return _whole(pa.array(column, from_pandas=True))
+    except (pa.ArrowException, TypeError, OverflowError):
+        return None
 
 
 def _as_text(column: Any) -> pa.Array:
-    pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
+    pairs = zip(column.tolist(), np.asarray(pd.isna(column)).tolist(), strict=True)
     return pa.array([None if gap else str(value) for value, gap in pairs], pa.string())

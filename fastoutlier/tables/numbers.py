@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from fastoutlier.tables.batch import Batch, is_numeric, is_text, matches
 
 _NO_VALUE = pa.array(["", "-", "--", ".", "?", "#n/a", "n/a", "na", "<na>", "nan", "none", "null"])
+_NUMBER_ARRAYS = (pa.FloatingPointArray, pa.IntegerArray)
 _GROUP_SPACES = " \u00a0\u202f\u2009'\u2019"
 _CURRENCY = r"[A-Z]{0,2}\p{Sc}"
 _UNIT = r"[%$A-Za-z[:^ascii:]][/$A-Za-z[:^ascii:]]{0,9}"
@@ -69,20 +70,23 @@ def looks_numeric(text: pa.Array, unit: str = "") -> np.ndarray:
 def read_numbers(batch: Batch, column: str, unit: str = "") -> np.ndarray:
     """A column as float64, NaN where a value is missing. Any other stray cell is an error."""
     cells = batch.cells(column)
-    if is_text(cells.type):
-        cells = _parse(batch, column, unit)
-    elif not (is_numeric(cells.type) or cells.type == pa.bool_()):
+    if isinstance(cells, _NUMBER_ARRAYS):
+        floats = cells
+    elif is_text(cells.type):
+        floats = _parse(batch, column, unit)
+    elif pa.types.is_decimal(cells.type):
+        floats = cells.cast(pa.string()).cast(pa.float64())  # a direct cast can miss the nearest
+    elif pa.types.is_boolean(cells.type):
+        floats = cells.cast(pa.float64())
+    else:
         raise ValueError(f"{batch.source.name}: column {column!r} holds {cells.type}, not numbers.")
-    if pa.types.is_decimal(cells.type):
-        cells = cells.cast(pa.string())  # the direct cast can miss the nearest float
-    floats = cells if cells.type == pa.float64() else cells.cast(pa.float64(), safe=False)
-    values = floats.to_numpy(zero_copy_only=False)
+    values = floats.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
     for marker in batch.source.missing:
         with suppress(ValueError):
             # -999.9 in a float32 column is not the float64 -999.9.
             number = np.float32(marker) if cells.type == pa.float32() else float(marker)
             values = np.where(values == number, np.nan, values)
-    if (infinite := np.isinf(values)).any():
+    if np.count_nonzero(infinite := np.isinf(values)):
         raise batch.bad_cell(
             int(infinite.argmax()), column, "is infinite. Correct it, or mark it as missing."
         )
