@@ -16,6 +16,7 @@ _KINDS = (
     (re.compile(r"(.* )?(zip|zip ?code|post ?code|postal code)"), 3),
     (re.compile(rf"(.* )?(phone|telephone|fax){_NUMBERED}"), 7),
 )
+_LONG_RUN = 10
 _SERIAL_NAME = re.compile(r"(.* )?(no|nr|number|key|code|index)")
 _DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|day|when)")
 _TIME_NAME = re.compile(r"(.* )?(time|ts|at|epoch)( .*)?")
@@ -47,7 +48,8 @@ def disguise_of(name: str, values: np.ndarray) -> str | None:
         return "dates"
     if _TIME_NAME.fullmatch(words) and 5e8 < low <= high < 2 * low:
         return "dates"
-    counts_rows = high - low + 1 == len(values)
+    # A few quantities, such as 3, 5 and 4, can be consecutive by chance.
+    counts_rows = high - low + 1 == len(values) and (low in (0, 1) or len(values) >= _LONG_RUN)
     may_be_serial = len(values) > 2 and (counts_rows or _SERIAL_NAME.fullmatch(words))
     if may_be_serial and _are_whole(values) and len(np.unique(values)) == len(values):
         return "identifier"

@@ -56,6 +56,7 @@ def test_quantities_with_misleading_names_stay(name):
         *((name, [907, 13, 55, 14, 8, 1]) for name in ("amount_paid", "bid", "minutes_on_phone")),
         ("phone", ["Pixel 8", "Nokia"] * 3),
         ("has_id", [0, 1, 1] * 2),
+        ("n", [13, 11, 12, 16, 15, 14]),
         ("id_score", [0.5, 7.25, 3] * 2),
         ("discount", [None] * 4 + [5.0, 7.5]),
         ("note", [""] * 4 + ["late"] * 2),
