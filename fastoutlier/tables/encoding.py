@@ -21,6 +21,7 @@ from fastoutlier.tables.batch import Batch, distinct_names, fold, is_text
 from fastoutlier.tables.numbers import read_numbers
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+_TRUTHS, _BITS = ("false", "true"), ("0", "1")
 _VIEW = pa.string_view().id
 _ROWS_FOR_THREADS = 10_000
 _CELLS_PER_TASK = 1 << 16
@@ -57,7 +58,12 @@ class CategoryColumn:
 
     @cached_property
     def _code_of(self) -> dict[str, int]:
-        return {value: code for code, value in enumerate(self.values)}
+        codes = {value: code for code, value in enumerate(self.values)}
+        # A gap or a trip through a file often turns booleans into 0 and 1, or back.
+        for own, other in (_TRUTHS, _BITS), (_BITS, _TRUTHS):
+            if codes.keys() <= {*own}:
+                return codes | {b: codes[a] for a, b in zip(own, other, strict=True) if a in codes}
+        return codes
 
     def describe(self) -> str:
         return f"category of {len(self.values):,} value{'s' * (len(self.values) != 1)}"
@@ -155,6 +161,8 @@ def category_key(text: str) -> str:
 
 def read_spellings(batch: Batch, column: str) -> tuple[pa.Array, list[str], np.ndarray]:
     """The column's distinct values, their keys, and each row's place among them: -1 for a gap."""
+    if pa.types.is_nested(kind := batch.kind(column)):
+        raise ValueError(f"{batch.source.name}: column {column!r} holds {kind}, not categories.")
     values, places = batch.distinct(column)
     gaps = {"", *batch.source.missing, *["nan"] * pa.types.is_floating(values.type)}
     if values.type.id == _VIEW:  # Arrow can't take rows of it

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastoutlier.tables.batch import Batch, is_numeric, is_text, matches
+from fastoutlier.tables.batch import Batch, is_text, matches
 
 _NO_VALUE = pa.array(["", "-", "--", ".", "?", "#n/a", "n/a", "na", "<na>", "nan", "none", "null"])
 _NUMBER_ARRAYS = (pa.FloatingPointArray, pa.IntegerArray)

@@ -41,3 +41,16 @@ def test_pandas_columns_are_read_without_its_private_method(monkeypatch):
     expected = model.score_samples(FRAME)
     monkeypatch.delattr(pd.DataFrame, "_iter_column_arrays")
     assert_array_equal(model.score_samples(FRAME), expected)
+
+
+@pytest.mark.parametrize("kind", [int, float, str])
+def test_booleans_may_come_as_zero_and_one(kind):
+    bits = FRAME.assign(paid=FRAME["paid"].astype(int).astype(kind))
+    for training in FRAME, bits.astype({"paid": "category"}):
+        model = TableModel(KNN()).fit(training)
+        assert_array_equal(model.score_samples(bits), model.score_samples(FRAME))
+
+
+def test_lists_in_a_category_are_refused_by_name():
+    with pytest.raises(ValueError, match="column 'channel' holds list"):
+        TableModel(KNN()).fit(FRAME).predict(FRAME.assign(channel=[[1]] * 40))
