@@ -21,6 +21,8 @@ from fastoutlier.tables.batch import Batch, distinct_names, fold, is_text
 from fastoutlier.tables.numbers import read_numbers
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+_TRUTHS, _BITS = ("false", "true"), ("0", "1")
+_VIEW = pa.string_view().id
 _ROWS_FOR_THREADS = 10_000
 _CELLS_PER_TASK = 1 << 16
 
@@ -56,7 +58,12 @@ class CategoryColumn:
 
     @cached_property
     def _code_of(self) -> dict[str, int]:
-        return {value: code for code, value in enumerate(self.values)}
+        codes = {value: code for code, value in enumerate(self.values)}
+        # A gap or a trip through a file often turns booleans into 0 and 1, or back.
+        for own, other in (_TRUTHS, _BITS), (_BITS, _TRUTHS):
+            if codes.keys() <= {*own}:
+                return codes | {b: codes[a] for a, b in zip(own, other, strict=True) if a in codes}
+        return codes
 
     def describe(self) -> str:
         return f"category of {len(self.values):,} value{'s' * (len(self.values) != 1)}"
@@ -131,11 +138,12 @@ class Encoding:
             lambda column: parsed[column.name] if column.name in parsed else column.read(batch),
             self.columns,
         )
-        workers.over_ranges(
-            lambda a, b: np.stack([column[a:b] for column in columns], axis=1, out=cells[a:b]),
-            len(cells),
-            max(256, _CELLS_PER_TASK // len(columns)),
-        )
+
+        def lay_out(start: int, stop: int) -> None:
+            for at, column in enumerate(columns):
+                cells[start:stop, at] = column[start:stop]
+
+        workers.over_ranges(lay_out, len(cells), max(256, _CELLS_PER_TASK // len(columns)))
         if len(cells) and largest_present(cells) > LARGEST_VALUE:
             row, at = divmod(int(np.nanargmax(np.abs(cells))), len(columns))
             raise batch.bad_cell(row, self.used[at], f"is beyond the limit of {LARGEST_VALUE:g}.")
@@ -153,9 +161,13 @@ def category_key(text: str) -> str:
 
 def read_spellings(batch: Batch, column: str) -> tuple[pa.Array, list[str], np.ndarray]:
     """The column's distinct values, their keys, and each row's place among them: -1 for a gap."""
+    if pa.types.is_nested(kind := batch.kind(column)):
+        raise ValueError(f"{batch.source.name}: column {column!r} holds {kind}, not categories.")
     values, places = batch.distinct(column)
     gaps = {"", *batch.source.missing, *["nan"] * pa.types.is_floating(values.type)}
-    spelled = values if values.type == pa.string() else values.cast(pa.string())
+    if values.type.id == _VIEW:  # Arrow can't take rows of it
+        values = values.cast(pa.string())
+    spelled = values if is_text(values.type) else values.cast(pa.string())
     texts = [(text or "").strip() for text in spelled.to_pylist()]
     kept = [at for at, text in enumerate(texts) if text not in gaps]
     if len(kept) < len(texts):
