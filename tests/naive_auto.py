@@ -3,6 +3,7 @@
 from itertools import combinations
 
 import numpy as np
+from scipy.stats import norm, truncnorm
 
 from tests.naive import TIE, distances
 
@@ -52,41 +53,25 @@ def shares(X, Q, k, metric="euclidean"):
     return out
 
 
-def auto_scores(X, Q, references=None):
-    """AutoDetector's scores of Q. X has no constant column; `references` are some of its rows."""
-    references = X if references is None else references
-    n, columns = X.shape
-    ordered, cut = np.sort(X, axis=0), int(np.ceil(n / 100))
-    low, high = ordered[cut], ordered[-1 - cut]
-    clipped = np.where(low < high, np.clip(X, low, high), X)
-    scale = np.abs(clipped - clipped.mean(axis=0)).mean(axis=0)
-    R, Q = (2 * np.arcsinh((M - np.median(X, axis=0)) / scale / 2) for M in (references, Q))
+def reference_distances(rows, references, central, spacings, near, wide):
+    out = []
+    for to_all in distances(rows, references, "manhattan"):
+        others, remote = (np.sort(d)[int(d.min() == 0) :] for d in (to_all, to_all[central]))
+        spacing = spacings[to_all <= others[near - 1] * (1 + 1e-5)].mean()
+        out.append([remote[:wide].mean(), others[:near].mean(), spacing])
+    return np.array(out).T
 
-    size = np.abs(R).sum(axis=1)
-    central = R[size <= np.quantile(size, 0.75) * TIE]
-    if np.ptp(central, axis=0).any():
-        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(central.T)))
-        variances, ridge = variances / variances.mean(), 0.1
-        while (variances / (variances + ridge)).sum() > len(central) / (4 * np.sqrt(columns)):
-            ridge *= 1.25
-        matrix = axes @ np.diag(np.maximum(np.sqrt(ridge / (variances + ridge)), 0.2)) @ axes.T
-        R, Q = (np.array([(row[:, None] * matrix).sum(axis=0) for row in M]) for M in (R, Q))
 
-    near = max(1, min(12, len(R) // 3))
-    wide = max(len(R) // 6, near)
-    to_points = np.sort(distances(R, np.unique(R, axis=0), "manhattan"), axis=1)
-    spacings = to_points[:, 1 : near + 1].mean(axis=1)
-
-    def measure(row):
-        to_all = distances([row], R, "manhattan")[0]
-        to_others = np.sort(to_all)[int(to_all.min() == 0) :]
-        spacing = spacings[to_all <= to_others[near - 1] * TIE].mean()
-        return to_others[:wide].mean(), to_others[:near].mean(), spacing
-
-    (r_wide, r_near, r_spacing), (q_wide, q_near, q_spacing) = (
-        np.array([measure(row) for row in M]).T for M in (R, Q)
-    )
-    usual = max(np.quantile(r_wide, 0.9), r_wide.mean()) or 1
-    usual_ratio = max(np.quantile(r_near / (r_spacing + usual / 100), 0.9), 1)
-    local = q_near / (q_spacing + usual / 100) / (1.5 * usual_ratio)
-    return ((q_wide / usual) ** 4 + local**8) ** 0.25
+def scaled_column(column):
+    """The values and leads of a column that has few enough rows for each to be a knot."""
+    n, median = len(column), np.quantile(column, 0.5, method="lower")
+    stretches = [norm.ppf([(column < v).mean(), (column <= v).mean()]) for v in column]
+    scores = np.array([truncnorm.mean(*ends) for ends in stretches])
+    others = np.sort(column[column != median])
+    skipped = min(5, (len(others) + 14) // 20)
+    low, high = min(others[skipped], median), max(others[-1 - skipped], median)
+    clipped = np.clip(column, *np.sort(column)[[-(-n // 100), -1 - -(-n // 100)]])
+    span = max(scores[column == high][0] - scores[column == low][0], 1)
+    deviation = max(1.25 * np.abs(clipped - clipped.mean()).mean(), 0.25 * (high - low) / span)
+    values = 0.37 * scores + 0.63 * 1.6 * np.arcsinh((column - median) / deviation / 1.6)
+    return values, np.abs(column - np.clip(column, low, high)) / (high - low)

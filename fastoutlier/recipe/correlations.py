@@ -9,7 +9,7 @@ from fastoutlier._kernels.auto.linear import LowRank, fill_gaps
 _LEAST_NOISE = 0.003
 _ROWS_PER_FREEDOM = 12
 _ROUNDS_WITH_GAPS = 4
-_LEAST_RIDGE = 0.1
+_LEAST_RIDGE = 0.2
 # The widest axis often runs between clusters, and they must not be pressed into one.
 _LEAST_FACTOR = 0.2
 # Once ties conceal this share of its variance, a column has this much of a usual one's weight.

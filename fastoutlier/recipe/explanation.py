@@ -11,6 +11,7 @@ from fastoutlier.neighbors.training import TrainingSet
 from fastoutlier.recipe.recipe import Placed, Recipe
 
 _SIMILAR_ROWS = 7
+_GAP_DISTANCE = 1.0
 # Each category becomes a point on a few circles, so that any two differ by several deviations.
 _TURNS, _RADIUS = np.array([2.39996323, 1.0, 4.44288294]), 0.5
 
@@ -39,14 +40,17 @@ def explain(
         rows = training.nearest_rows(lists, similar, workers)[1]
         return usual_values(recipe.cells, rows, recipe.is_category)
 
-    expected = training.in_batches(in_parts(_points, others), similar, typical, workers)
+    queries = in_parts(_points, others)
+    queries[:, -1] = 0  # rows without gaps have more to tell
+    expected = training.in_batches(queries, similar, typical, workers)
     return shares, expected, *nearest_other_rows(training, in_parts(_points, cells), count, workers)
 
 
 def _points(recipe: Recipe, cells: np.ndarray) -> np.ndarray:
     angles = (cells[:, recipe.is_category, None] * _TURNS).reshape(len(cells), -1)
     circles = np.nan_to_num(_RADIUS * np.hstack([np.cos(angles), np.sin(angles)]))
-    return np.hstack([recipe.whiten(recipe.place(cells).values), circles])
+    n_gaps = np.isnan(cells).sum(axis=1, keepdims=True)
+    return np.hstack([recipe.whiten(recipe.place(cells).values), circles, _GAP_DISTANCE * n_gaps])
 
 
 def _shares(recipe: Recipe, cells: np.ndarray) -> np.ndarray:

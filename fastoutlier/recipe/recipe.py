@@ -23,11 +23,12 @@ _TIGHTEST = 0.01
 # In whitened units, what one deviation of a category's surprise adds to a distance.
 _CATEGORY_DISTANCE = 0.05
 # A view is 1 at this multiple of its 99th percentile.
-_BAR, _LOCAL_BAR = 1.15, 1.3
+_BAR, _LOCAL_BAR = 1.15, 1.45
+_NORMAL_HIGH = 2.58  # the 99th percentile of a normal deviation's size
 # A large local ratio says little more than a moderate one, and depends on the references drawn.
 _LOCAL_CEILING = 4.0
-_USUAL_LEAD = 0.5
-_VALUES_PER_TASK = 1 << 15
+_USUAL_LEAD = 0.6
+_VALUES_PER_TASK = 1 << 16
 
 
 class Placed(NamedTuple):
@@ -80,14 +81,9 @@ class Recipe:
             values = (values - predicted) / doubts
         self._precision = learn_precision(values, concealed)
 
-        # Real residuals have long tails, so a column's own set its unit. Ties set a floor to it.
         self._units = np.sqrt(self._precision.diagonal)
         placed = self.place(sample)
-        shares = 1 - 0.01 * (~np.isnan(sample)).mean(axis=0)
-        rank = (shares * (len(sample) - 1)).round().astype(np.int64)
-        spreads = np.sort(placed.residuals, axis=0)[rank, np.arange(width)] / 2.58
-        spreads = np.maximum(spreads, np.sqrt(np.maximum(concealed, 0.1)))
-        self._units *= spreads
+        self._units *= _residual_spreads(placed.residuals, np.isnan(sample), concealed)
 
         self._whitening = learn_whitening(placed.values, concealed)
         edges = np.arange((count := min(count, n)) + 1) * len(sample) // count
@@ -100,11 +96,11 @@ class Recipe:
             lambda a, b: self._measure(self.place(sample[a:b])), len(sample), self.task_rows
         )
         wide, near, spacing, worst, surprise, _ = np.concatenate(parts, axis=1)
-        # The mean steps in where nine rows in ten are copies, and 1 where all are.
+        # A mean steps in where nine rows in ten are copies, and 1 where all are.
         self._usual_distance = max(np.quantile(wide, 0.9), np.minimum(wide, 1).mean()) or 1.0
         self._local_bar = _LOCAL_BAR * _high(near / (spacing + _TIGHTEST * self._usual_distance), 1)
-        self._contradiction_bar = _BAR * _high(worst, 2.5)
-        self._surprise_bar = _BAR * _high(surprise, 2.6)
+        self._contradiction_bar = _BAR * _high(worst, _NORMAL_HIGH)
+        self._surprise_bar = _BAR * _high(surprise, _NORMAL_HIGH)
 
     def _scaled(self, workers: Workers) -> np.ndarray:
         out = np.empty(self.cells.shape)
@@ -169,6 +165,13 @@ class Recipe:
             return np.sqrt(np.sqrt(sum(np.square(np.square(self.views(self.place(cells[a:b])))))))
 
         return np.concatenate(workers.over_ranges(score, len(cells), self.task_rows, "Scoring"))
+
+
+def _residual_spreads(residuals: np.ndarray, gaps: np.ndarray, concealed: np.ndarray) -> np.ndarray:
+    """Real residuals have long tails, so a column's own set its unit. Ties set a floor to it."""
+    ranks = (1 - 0.01 * (~gaps).mean(axis=0)) * (len(gaps) - 1)
+    highs = np.sort(residuals, axis=0)[ranks.round().astype(np.int64), np.arange(len(ranks))]
+    return np.maximum(highs / _NORMAL_HIGH, np.sqrt(np.maximum(concealed, 0.1)))
 
 
 def _high(values: np.ndarray, least: float) -> float:

@@ -88,8 +88,8 @@ def _usual_range(values: np.ndarray, median: float, noise: float) -> tuple[float
         )
         return min(low, median), max(high, median)
 
-    low, high = ends(max(int(_TAIL * n), min(_LEAST_TAIL, (n + 10) // 20)))
-    inner_low, inner_high = ends((n + 10) // 20)
+    low, high = ends(max(int(_TAIL * n), min(_LEAST_TAIL, (n + 14) // 20)))
+    inner_low, inner_high = ends((n + 14) // 20)
     longest = _LONGEST_TAIL * (inner_high - inner_low)
     return max(low, inner_low - longest), min(high, inner_high + longest)
 

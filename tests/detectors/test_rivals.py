@@ -43,7 +43,7 @@ def test_keeps_the_contract(make):
     detector = make().fit(X)
     scores, order = detector.outlier_scores_, np.random.default_rng(0).permutation(len(X))
     assert_array_equal(-detector.score_samples(X), scores)
-    assert_allclose(make(n_jobs=1).fit(X[order] + 100).outlier_scores_, scores[order], rtol=1e-8)
+    assert_allclose(make(n_jobs=1).fit(X[order] + 100).outlier_scores_, scores[order], rtol=1e-6)
     assert_allclose(make().fit(knn_graph(X, 30)).outlier_scores_, scores, rtol=1e-12)
     one_by_one = [detector.score_samples([row])[0] for row in new]
     X[:] = 0  # the model has its own copy

@@ -13,7 +13,7 @@ RANK_WEIGHT = 0.37
 # A deviation keeps its size up to about here, and grows as its logarithm beyond.
 KNEE = 1.6
 # Another value in a constant column has no size, so it counts as this far out.
-UNSEEN_VALUE, UNSEEN_LEAD = 3.0, 1.25
+UNSEEN_VALUE, UNSEEN_LEAD = 3.0, 1.5
 _FARTHEST = 1e60
 
 
