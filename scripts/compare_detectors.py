@@ -37,12 +37,19 @@ def threaded_isolation_forest(X):
 def compare_auto():
     print("| Rows x 20 | AutoDetector, s | Isolation Forest, s | with threaded scoring, s |")
     print("|---|---|---|---|")
-    for rows in (10_000, 250_000, 500_000, 1_000_000, 2_000_000):
+    for rows in (10_000, 250_000, 1_000_000, 2_000_000):
         X = workloads.mixture(rows, 20)
         ours = seconds(AutoDetector().fit, X)
         peers = [seconds(peer, X) for peer in (isolation_forest, threaded_isolation_forest)]
         cells = " | ".join(f"{theirs:.3g} ({theirs / ours:.1f}x)" for theirs in peers)
         print(f"| {rows:,} | {ours:.3g} | {cells} |", flush=True)
+    frame, X = workloads.frame(1_000_000), X[:100_000]
+    print_header("A frame of 1M x 20, five columns text, s", "One row of", "Ours, us", "Forest, us")
+    whole, forest = seconds(AutoDetector().fit, frame), IsolationForest(random_state=0).fit(X)
+    theirs = best_time(forest.score_samples, X[:1], repeats=50)
+    for name, rows in ("an array", X), ("that frame", frame[:100_000]):
+        ours = best_time(AutoDetector().fit(rows).score_samples, rows[:1], repeats=50)
+        print_row(f"{whole:.3g}", name, f"{1e6 * ours:.0f}", f"{1e6 * theirs:.0f}")
 
 
 def compare_pyod(X):

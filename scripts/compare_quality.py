@@ -23,7 +23,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import fastoutlier
 
 MOST_ROWS = 10_000
-OURS = ["KNN", "ABOD", "PCOD", "FeatureBagging", "LOF", "INFLO", "FINFLO", "ODIN"]
+OURS = ["KNN", "ABOD", "PCOD", "FeatureBagging", "LOF", "INFLO", "FINFLO", "COF", "LoOP", "ODIN"]
 EXPLAINED = ["AutoDetector", "LOF", "FeatureBagging"]
 SHIFTS, TRIALS = (4, 6, 10), 500
 
@@ -101,7 +101,6 @@ def print_table(title, sets, seed):
     if not results:
         raise SystemExit(f"Found no {title} files in the data folder.")
     print_quality("**Mean**", np.mean(results, axis=0))
-    return np.array(results)
 
 
 def explained_shares(name, X, y, rng):
@@ -134,10 +133,7 @@ def main():
     warnings.filterwarnings("ignore", "Precision loss|n_neighbors=20 needs more")
 
     adbench = list(adbench_sets(options.data, options.seed))
-    results = print_table("ADBench", adbench, options.seed)
-    held_out = np.arange(len(results)) % 3 == 2
-    print_quality("Mean of every third set", results[held_out].mean(axis=0))
-    print_quality("Mean of the others", results[~held_out].mean(axis=0))
+    print_table("ADBench", adbench, options.seed)
     print_table("ELKI", elki_sets(options.data), options.seed)
     print_table("Rare class", bundled_sets(options.seed), options.seed)
     print_explanations(adbench, options.seed)

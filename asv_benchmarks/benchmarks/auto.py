@@ -5,9 +5,7 @@ from sklearn.metrics import roc_auc_score
 import fastoutlier
 
 from .timing import sized
-from .workloads import (
-    labelled_mixture,
-)
+from .workloads import frame, labelled_mixture
 
 ROWS = {"AutoDetector": 1_000_000, "ODIN": 200_000, "ABOD": 200_000, "FeatureBagging": 50_000}
 
@@ -43,3 +41,17 @@ class Detectors:
 
     def track_roc_auc(self, name):
         return roc_auc_score(self.outlying, self.detector.outlier_scores_)
+
+
+class Frames:
+    def setup(self):
+        if not hasattr(fastoutlier, "TableModel"):
+            raise NotImplementedError  # asv skips a commit that takes no frames
+        self.frame = frame(sized(1_000_000, 10_000))
+        self.detector = fastoutlier.AutoDetector().fit(self.frame[:10_000])
+
+    def time_fit(self):
+        fastoutlier.AutoDetector().fit(self.frame)
+
+    def time_score_one_row(self):
+        self.detector.score_samples(self.frame[:1])

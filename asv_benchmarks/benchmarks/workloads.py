@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 MINUTE = 60 * 10**9
 START = np.datetime64("2024-01-01", "ns")
@@ -23,6 +24,15 @@ def labelled_mixture(
 
 def mixture(rows: int, columns: int) -> np.ndarray:
     return labelled_mixture(rows, columns)[0]
+
+
+def frame(rows: int) -> pd.DataFrame:
+    """A mixture of 15 columns, and five text columns of 3 to 20,000 values."""
+    rng, table = np.random.default_rng(0), pd.DataFrame(mixture(rows, 15)).add_prefix("x")
+    for count in (3, 10, 50, 1000, 20_000):
+        values = np.array([f"value {at}" for at in range(min(count, rows // 10))], object)
+        table[f"one of {count}"] = rng.choice(values, rows)
+    return table
 
 
 def gaussian(rows: int, columns: int) -> np.ndarray:

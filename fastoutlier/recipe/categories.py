@@ -8,6 +8,7 @@ from fastoutlier._kernels.auto.effects import UNIT, add_by_slot, add_to_sums
 
 _LEAST_VARIANCE = 0.001
 _COMPARED_PARTNERS = 32
+_PRIOR_ROWS = 20  # that draw a value's own spread towards the usual one
 _HELPFUL = 0.8  # a partner leaves at most this share of a category's entropy
 
 
@@ -16,8 +17,9 @@ class _Category(NamedTuple):
 
     column: int
     counts: np.ndarray
-    effects: np.ndarray  # (slots, columns): the shift in each scaled number
-    doubts: np.ndarray  # the variance of that estimate
+    # (slots, 3 * columns): for each scaled number, its shift, the variance of that estimate, and
+    # the logarithm of its spread over the usual one
+    table: np.ndarray
 
     def slots(self, cells: np.ndarray) -> np.ndarray:
         codes, unseen = cells[:, self.column], len(self.counts) - 2
@@ -45,11 +47,16 @@ class Categories:
         slots = []
         # Coarse categories go first: they are estimated well, and leave less noise for fine ones.
         for size, column in sorted(zip(sizes, columns.tolist(), strict=True)):
-            blank = _Category(column, np.empty(size), values, values)
-            slots.append(own := blank.slots(cells))
+            slots.append(own := _Category(column, np.empty(size), values).slots(cells))
             effects, doubts, self._noise = _learn_effects(values, own, size)
             add_by_slot(effects, own, -1.0, values)
-            self._each.append(_Category(column, np.bincount(own, minlength=size), effects, doubts))
+            table = np.hstack([effects, doubts, np.zeros_like(effects)])
+            self._each.append(_Category(column, np.bincount(own, minlength=size), table))
+        residuals = np.abs(values[sample])
+        for category, own in zip(self._each, slots, strict=True):
+            spreads = _learn_spreads(residuals, own[sample], len(category.counts))
+            category.table[:, 2 * cells.shape[1] :] = np.log(spreads)
+            residuals /= spreads[own[sample]]
         self._rarities = [_rarities(category.counts) for category in self._each]
         self._pairs = [self._learn_pairs(at, slots, sample) for at in range(len(slots))]
 
@@ -75,16 +82,15 @@ class Categories:
     def context(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each cell, what its row's categories predict, their doubt, and its own surprise.
 
-        The doubt is the factor by which a residual spreads more than with well-known categories.
+        The doubt is the factor by which a residual spreads more than is usual.
         A surprise is zero for a number, and otherwise in normal deviations of the same rarity.
         """
-        predicted, doubts, surprises = np.zeros((3, *cells.shape))
+        sums, surprises = np.zeros((len(cells), 3 * cells.shape[1])), np.zeros(cells.shape)
         slots = [category.slots(cells) for category in self._each]
         for category, own, rarities, pairs in zip(
             self._each, slots, self._rarities, self._pairs, strict=True
         ):
-            add_by_slot(category.effects, own, 1.0, predicted)
-            add_by_slot(category.doubts, own, 1.0, doubts)
+            add_by_slot(category.table, own, 1.0, sums)
             rarity = rarities[own]
             if pairs:
                 theirs, totals = slots[pairs.partner], self._each[pairs.partner].counts
@@ -95,7 +101,8 @@ class Categories:
                 known = (own < len(rarities) - 1) & (theirs < len(totals) - 1)
                 rarity = np.maximum(rarity, given * known)
             surprises[:, category.column] = np.sqrt(2 * rarity)
-        return predicted, np.sqrt(1 + doubts / self._noise), surprises
+        predicted, doubts, spreads = sums.reshape(len(cells), 3, -1).transpose(1, 0, 2)
+        return predicted, np.sqrt(np.exp(2 * spreads) + doubts / self._noise), surprises
 
 
 def _rarities(counts: np.ndarray) -> np.ndarray:
@@ -118,3 +125,15 @@ def _learn_effects(values: np.ndarray, slots: np.ndarray, size: int) -> tuple[np
     between = np.maximum(explained - n_slots * within, 0) / np.maximum(n_rows, 1)
     weights = between / (within + counts * between)
     return totals * weights, within * weights, within
+
+
+def _learn_spreads(residuals: np.ndarray, slots: np.ndarray, size: int) -> np.ndarray:
+    """Each slot's mean absolute residual over that of all: a dear product's price varies more."""
+    sums = np.zeros((size, 3, residuals.shape[1]), np.int64)
+    add_to_sums(residuals, slots, sums)
+    counts, totals = sums[:, 0], sums[:, 1] * UNIT
+    floor = np.sqrt(_LEAST_VARIANCE)
+    usual = totals.sum(axis=0) / np.maximum(counts.sum(axis=0), 1) + floor
+    spreads = ((totals + floor * counts) / usual + _PRIOR_ROWS) / (counts + _PRIOR_ROWS)
+    spreads[-1] = 1
+    return np.maximum(spreads, 1)  # a narrower one would magnify every slip

@@ -6,19 +6,19 @@ import numpy as np
 
 from fastoutlier._kernels.auto.linear import LowRank, fill_gaps
 
-_LEAST_NOISE = 0.003
+_LEAST_NOISE, _CONCEALED_NOISE = 0.003, 0.2
 _ROWS_PER_FREEDOM = 12
 _ROUNDS_WITH_GAPS = 4
 _LEAST_RIDGE = 0.2
 # The widest axis often runs between clusters, and they must not be pressed into one.
 _LEAST_FACTOR = 0.2
 # Once ties conceal this share of its variance, a column has this much of a usual one's weight.
-_FILLED, _FILLED_WEIGHT = 0.65, 0.3
+_FILLED, _FILLED_WEIGHT = 0.65, 0.33
 
 
 def learn_precision(sample: np.ndarray, concealed: np.ndarray) -> LowRank:
-    """The inverse covariance of centred rows with gaps. What ties conceal counts as noise."""
-    gaps, noise = np.isnan(sample), concealed + _LEAST_NOISE
+    """The inverse covariance of centred rows with gaps. Some of what ties conceal is noise."""
+    gaps, noise = np.isnan(sample), _CONCEALED_NOISE * concealed + _LEAST_NOISE
     filled = np.where(gaps, 0.0, sample)
     for _ in range(_ROUNDS_WITH_GAPS if gaps.any() else 1):
         variances, axes = _principal_axes(filled / np.sqrt(noise))

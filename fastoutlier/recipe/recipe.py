@@ -23,11 +23,11 @@ _TIGHTEST = 0.01
 # In whitened units, what one deviation of a category's surprise adds to a distance.
 _CATEGORY_DISTANCE = 0.05
 # A view is 1 at this multiple of its 99th percentile.
-_BAR, _LOCAL_BAR = 1.15, 1.45
+_BAR, _LOCAL_BAR = 1.2, 1.3
 _NORMAL_HIGH = 2.58  # the 99th percentile of a normal deviation's size
 # A large local ratio says little more than a moderate one, and depends on the references drawn.
-_LOCAL_CEILING = 4.0
-_USUAL_LEAD = 0.6
+_LOCAL_CEILING = 6.0
+_USUAL_LEAD, _GROSS_LEAD = 0.6, 3.0
 _VALUES_PER_TASK = 1 << 16
 
 
@@ -83,7 +83,8 @@ class Recipe:
 
         self._units = np.sqrt(self._precision.diagonal)
         placed = self.place(sample)
-        self._units *= _residual_spreads(placed.residuals, np.isnan(sample), concealed)
+        least = np.sqrt(concealed) * self._units
+        self._units *= _residual_spreads(placed.residuals, np.isnan(sample), least)
 
         self._whitening = learn_whitening(placed.values, concealed)
         edges = np.arange((count := min(count, n)) + 1) * len(sample) // count
@@ -98,7 +99,9 @@ class Recipe:
         wide, near, spacing, worst, surprise, _ = np.concatenate(parts, axis=1)
         # A mean steps in where nine rows in ten are copies, and 1 where all are.
         self._usual_distance = max(np.quantile(wide, 0.9), np.minimum(wide, 1).mean()) or 1.0
-        self._local_bar = _LOCAL_BAR * _high(near / (spacing + _TIGHTEST * self._usual_distance), 1)
+        self._local_bar = _LOCAL_BAR * _high(
+            near / (spacing + _TIGHTEST * self._usual_distance), 1, 1.2
+        )
         self._contradiction_bar = _BAR * _high(worst, _NORMAL_HIGH)
         self._surprise_bar = _BAR * _high(surprise, _NORMAL_HIGH)
 
@@ -150,15 +153,13 @@ class Recipe:
         """How remote, locally outlying, contradictory, rare and extreme each row is."""
         wide, near, spacing, worst, surprise, lead = self._measure(placed)
         ratio = near / (spacing + _TIGHTEST * self._usual_distance) / self._local_bar
-        return np.array(
-            [
-                wide / self._usual_distance,
-                _LOCAL_CEILING - (_LOCAL_CEILING - 1) / np.maximum(ratio, 1 - 1 / _LOCAL_CEILING),
-                np.square(np.square(worst / self._contradiction_bar)),
-                np.square(surprise / self._surprise_bar),
-                lead / _USUAL_LEAD,
-            ]
-        )
+        local = np.minimum(np.square(ratio), _LOCAL_CEILING)
+        contradictory = np.square(np.square(worst / self._contradiction_bar))
+        rare = np.square(surprise / self._surprise_bar)
+        # A gross error has a long lead and a residual; a long tail has only the lead.
+        gross = np.square(np.square(np.minimum(lead / _GROSS_LEAD, 1.5)))
+        extreme = lead / _USUAL_LEAD + gross * contradictory
+        return np.array([wide / self._usual_distance, local, contradictory, rare, extreme])
 
     def scores(self, cells: np.ndarray, workers: Workers) -> np.ndarray:
         def score(a: int, b: int) -> np.ndarray:
@@ -167,14 +168,14 @@ class Recipe:
         return np.concatenate(workers.over_ranges(score, len(cells), self.task_rows, "Scoring"))
 
 
-def _residual_spreads(residuals: np.ndarray, gaps: np.ndarray, concealed: np.ndarray) -> np.ndarray:
+def _residual_spreads(residuals: np.ndarray, gaps: np.ndarray, least: np.ndarray) -> np.ndarray:
     """Real residuals have long tails, so a column's own set its unit. Ties set a floor to it."""
     ranks = (1 - 0.01 * (~gaps).mean(axis=0)) * (len(gaps) - 1)
     highs = np.sort(residuals, axis=0)[ranks.round().astype(np.int64), np.arange(len(ranks))]
-    return np.maximum(highs / _NORMAL_HIGH, np.sqrt(np.maximum(concealed, 0.1)))
+    return np.maximum(highs / _NORMAL_HIGH, np.maximum(least, 0.5))
 
 
-def _high(values: np.ndarray, least: float) -> float:
-    """The 99th percentile, unless so many rows are outliers that it is over twice the 90th."""
+def _high(values: np.ndarray, least: float, most: float = 2.0) -> float:
+    """The 99th percentile, or `most` times the 90th where many rows are outliers."""
     usual, high = np.quantile(values, [0.9, 0.99])
-    return max(min(high, 2 * usual), least)
+    return max(min(high, most * usual), least)

@@ -5,7 +5,7 @@ import numpy as np
 from fastoutlier._kernels.auto.references import References, reference_distances
 from fastoutlier._kernels.auto.small_tiles import pad_points, to_blocks
 
-_NEAR, _NEAR_WHEN_CLEAN = 12, 4
+_NEAR, _NEAR_WHEN_CLEAN = 16, 4
 _WIDE_DIVISOR = 10
 _CENTRAL_SHARE = 0.9
 

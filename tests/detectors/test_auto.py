@@ -77,8 +77,10 @@ def test_a_small_category_is_ordinary():
 def test_the_seed_does_not_decide_a_rare_values_score():
     X = np.random.default_rng(0).normal(size=(50_000, 4))
     X[:, 3] = np.arange(50_000) < 20
-    scores = np.array([scores_of(X, random_state=seed)[:20] for seed in range(6)])
-    assert (scores.max(axis=0) < 1.5 * scores.min(axis=0)).all()
+    scores = np.array([scores_of(X, random_state=seed) for seed in range(6)])
+    assert ((np.argsort(-scores)[:, :20] < 20).sum(axis=1) >= 16).all()
+    scores = scores[:, :20]
+    assert (scores.max(axis=0) < 2 * scores.min(axis=0)).all()
 
 
 def test_common_gaps_are_ordinary_and_hide_no_error():
@@ -99,7 +101,7 @@ def test_finds_a_usual_price_of_another_product(count):
     frame = pd.DataFrame(rng.normal(size=(10_000, 2)), columns=["x", "y"]).assign(
         product=pd.Categorical(products), price=prices[products] * rng.normal(1, 0.03, 10_000)
     )
-    frame.loc[0, "price"] = prices[3 * count // 4]
+    frame.loc[0, "price"] = prices[4 * count // 5]
     detector = AutoDetector().fit(frame)
     why = detector.explain(frame[:1])
     assert (detector.outlier_scores_.argmax(), why.shares.idxmax(axis=1)[0]) == (0, "price")

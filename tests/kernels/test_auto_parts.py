@@ -64,7 +64,7 @@ def test_reference_distances_among_ties_and_copies(points):
 def test_products_and_gaps_follow_the_dense_inverse_covariance(columns):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(2000, columns)) + rng.normal(size=(2000, 1))
-    precision = learn_precision(rows, np.full(columns, 0.097))
+    precision = learn_precision(rows, np.full(columns, 0.485))
     dense = np.linalg.inv(rows.T @ rows / len(rows) + 0.1 * np.eye(columns))
     assert_allclose(multiply(rows[:21], precision), rows[:21] @ dense, atol=1e-9)
     filled = np.where(rng.random((50, columns)) < 0.3, np.nan, rows[:50])
