@@ -113,7 +113,7 @@ KINDS = [
 COSINE_KINDS = [gaussian, lattice, copies, extreme, heavy_tails, shells]
 
 
-def check(seed):
+def check(seed, names=DETECTORS):
     """Raise AssertionError if any result on this seed's input differs from the references."""
     rng = np.random.default_rng(seed)
     metric, kind = str(rng.choice(naive.METRICS)), KINDS[seed % len(KINDS)]
@@ -141,8 +141,8 @@ def check(seed):
         same(graph.k_distances, model.kdist)
         same(graph.kneighbors()[0], model.kneighbors()[0])
         np.testing.assert_array_equal(graph.reverse_counts, model.reverse_counts, note)
-        for name, detector in DETECTORS.items():
-            fitted = detector(k).fit(graph)
+        for name in names:
+            fitted = DETECTORS[name](k).fit(graph)
             atol = tolerance * (name == "LoOP")  # it subtracts 1 from a ratio
             same(fitted.outlier_scores_, model.scores(name), atol)
             same(-fitted.score_samples(Q), model.new_scores(name, Q), atol)

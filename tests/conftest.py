@@ -4,9 +4,13 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+# Hypothesis also tries constants from whichever of our modules are loaded, which would make a
+# test's examples depend on the tests that ran before it.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 @pytest.fixture(scope="module")

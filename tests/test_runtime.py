@@ -167,7 +167,7 @@ def test_no_writable_cache_folder(package_copy):
 AWKWARD_INPUTS = """
 from tests.awkward import check
 for seed in range(60):
-    check(seed)
+    check(seed, ["INFLO"])  # which takes both kinds of search
 print("same")"""
 
 

@@ -28,7 +28,8 @@ def test_any_split_gives_the_result_of_detect(seed, per_vehicle, zone):
     rng = np.random.default_rng(seed)
     size = 3000
     gaps = rng.integers(1, 900, size)
-    gaps[rng.integers(size, size=6)] = rng.choice([1e4, 1e5, 2e5, 1e6], 6)
+    # Pauses lie apart, since a few rows between two long ones would rightly count as strays.
+    gaps[np.arange(6) * 450 + rng.integers(100, 300, 6)] = rng.choice([1e4, 1e5, 2e5, 1e6], 6)
     times = pd.Timestamp("2024-10-15", tz=zone) + pd.to_timedelta(gaps.cumsum(), unit="s")
     locations = (np.arange(size) // 700 + rng.integers(2, size=size)) % 4
     counts = None if per_vehicle else rng.choice([np.nan, *range(20)], size)
