@@ -55,8 +55,8 @@ class SlidingWindow:
                 stacklevel=2,
             )
         self.n_seen_, self.labels_ = 0, np.empty(0, np.int64)
-        fixed = detector._fixed_threshold()
-        self.threshold_ = math.inf if fixed is None else fixed
+        fixed = detector.threshold
+        self.threshold_ = math.inf if fixed is None else float(fixed)
         self._next_review = 2 if fixed is None else None
         self._ring = np.empty((0, 0))  # row r is at r % size
         self._names: np.ndarray | None = None
@@ -164,8 +164,9 @@ class SlidingWindow:
             raise ValueError(f"A window that saw {n_seen:,} rows cannot hold {len(state['rows'])}.")
         if n_seen:
             self._remember(check_rows(state["rows"]), n_seen)
-        if review is not None:
-            self._next_review = check_count("next_review", review, least=n_seen + 1)
+        self._next_review = (
+            review if review is None else check_count("next_review", review, n_seen + 1)
+        )
         self._names, self.labels_ = state["names"], state["labels"]
         self.threshold_ = float(state["threshold"])
 

@@ -12,7 +12,7 @@ from fastoutlier._validation import check_choice
 from fastoutlier.detectors.auto import AutoDetector
 from fastoutlier.detectors.base import Detector
 from fastoutlier.detectors.table_detector import TableDetector
-from fastoutlier.detectors.thresholds import check_threshold_settings
+from fastoutlier.detectors.thresholds import Verdict, check_threshold_settings
 from fastoutlier.explanation import usual_values
 from fastoutlier.tables.batch import Batch
 from fastoutlier.tables.encoding import Encoding
@@ -104,8 +104,18 @@ class TableModel(TableDetector):
         self._state, self.detector_ = state, state.detector
         return state.detector.outlier_scores_
 
-    def _choose_threshold(self, scores: np.ndarray) -> float:
-        return self.detector_.threshold_
+    def _settle(self, state: TableState) -> None:
+        self.outlier_scores_ = self._adopt(state)
+
+    @property
+    def _verdict(self) -> Verdict:  # type: ignore[override]
+        return self.detector_._verdict
+
+    def _move_cut(self, threshold: float) -> None:
+        self.detector_._move_cut(threshold)
+
+    def _default_threshold(self, scores: np.ndarray) -> float:
+        return self.detector_._default_threshold(scores)
 
     def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
         _, features, detector = self._state

@@ -138,9 +138,10 @@ def check(seed, names=DETECTORS):
         warnings.simplefilter("error")
         warnings.filterwarnings("ignore", "n_neighbors=")
         graph = knn_graph(X, k + int(rng.choice([0, 0, 7])), metric=metric).with_neighbors(k)
-        same(graph.k_distances, model.kdist)
+        bare = naive.Model(X, k, metric, scored=False) if model.k < k else model
+        same(graph.k_distances, bare.kdist)
         same(graph.kneighbors()[0], model.kneighbors()[0])
-        np.testing.assert_array_equal(graph.reverse_counts, model.reverse_counts, note)
+        np.testing.assert_array_equal(graph.reverse_counts, bare.reverse_counts, note)
         for name in names:
             fitted = DETECTORS[name](k).fit(graph)
             atol = tolerance * (name == "LoOP")  # it subtracts 1 from a ratio

@@ -31,11 +31,14 @@ def distances(A, B, metric="euclidean"):
 class Model:
     """Neighbourhoods and scores over rows, from the full distance matrix."""
 
-    def __init__(self, X, k, metric="euclidean"):
+    def __init__(self, X, k, metric="euclidean", scored=True):
+        """With too few points a score takes half of the others, and a bare graph all of them."""
         self.X, self.metric = X, metric
         self.D = distances(X, X, metric)
         self.distinct = np.flatnonzero((self.D == 0).argmax(axis=1) == np.arange(len(X)))
         self.k, self.k_rows = min(k, len(self.distinct) - 1), min(k, len(X) - 1)
+        if scored and 1 < self.k == len(self.distinct) - 1:
+            self.k //= 2
         self.kdist = np.sort(self.D[:, self.distinct], axis=1)[:, self.k]
         self.N = (self.kdist[:, None] * TIE >= self.D) & ~np.eye(len(X), dtype=bool)
         self.reverse_counts = self.N.sum(axis=0)

@@ -62,12 +62,18 @@ def commands() -> None:
 @options.files
 @click.option("-o", "--output", metavar="FILE", help="A .csv, .tsv, .csv.gz or .parquet, or -.")
 @click.option("-m", "--model", metavar="FILE", help="Score against this model, in bounded memory.")
+@click.option("--p-values", is_flag=True, help="Also write how rare each score is in the fit.")
 @options.plot
 @options.fitting
 @options.running
 @options.reading
 def score(
-    files: list[str], output: str | None, model: str | None, plot: str | None, **rest: Any
+    files: list[str],
+    output: str | None,
+    model: str | None,
+    plot: str | None,
+    p_values: bool,
+    **rest: Any,
 ) -> None:
     """Rank and explain the outliers among the rows of FILES.
 
@@ -76,7 +82,7 @@ def score(
     from fastoutlier.cli.scoring import score_files
 
     settings = take(ReadSettings, rest), take(FitSettings, rest), take(RunSettings, rest)
-    score_files(files, output, model, plot, *settings)
+    score_files(files, output, model, plot, p_values, *settings)
 
 
 @commands.command()

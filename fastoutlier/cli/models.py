@@ -4,8 +4,6 @@ import json
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
 import fastoutlier
 from fastoutlier._names import DETECTORS
 from fastoutlier.cli.files import choose_columns
@@ -70,7 +68,7 @@ def column_choices(table: Table, fit: FitSettings, run: RunSettings) -> Choices:
 def load_model(path: str, fit: FitSettings, run: RunSettings) -> TableModel:
     """A saved model, under the options that can still apply to it."""
     fixed = [name for name, value in vars(fit).items() if value not in (None, ())]
-    if fixed := [name for name in fixed if name not in ("threshold", "impute")]:
+    if fixed := [name for name in fixed if name not in ("threshold", "contamination", "impute")]:
         raise ValueError(f"--{fixed[0]} was settled when the model was fitted; leave it out.")
     model = fastoutlier.load(path)
     if isinstance(model, Detector) and not isinstance(model, TableModel):
@@ -79,8 +77,7 @@ def load_model(path: str, fit: FitSettings, run: RunSettings) -> TableModel:
         raise ValueError(f"{path} holds a {type(model).__name__}, which can't score a table.")
     for part in model, model.detector_:
         part.set_params(n_jobs=run.jobs, progress=False)
-    if fit.threshold is not None:
-        if not np.isfinite(fit.threshold):
-            raise ValueError("--threshold must be a finite number.")
-        model.threshold_ = fit.threshold
+    if fit.threshold is not None or fit.contamination is not None:
+        share = "auto" if fit.contamination is None else fit.contamination
+        model.set_threshold(threshold=fit.threshold, contamination=share)
     return model

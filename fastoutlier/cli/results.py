@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from fastoutlier.detectors.thresholds import Verdict
 from fastoutlier.tables.batch import Batch, distinct_names, fold, matching_columns
 from fastoutlier.tables.encoding import Encoding, NumberColumn
 from fastoutlier.tables.numbers import read_numbers
@@ -14,7 +15,11 @@ from fastoutlier.tables.reading import Table
 from fastoutlier.tables.text_file import TextFile
 from fastoutlier.tables.writing import as_text
 
-RESULT_COLUMNS = ("outlier_score", "is_outlier")
+RESULT_COLUMNS = {
+    "outlier_score": pa.float64(),
+    "is_outlier": pa.bool_(),
+    "outlier_p_value": pa.float64(),
+}
 
 
 class Scored(NamedTuple):
@@ -31,7 +36,15 @@ class ResultTable:
     Text is copied as it was written. With `typed`, a text file's number columns become numbers.
     """
 
-    def __init__(self, tables: Sequence[Table], encoding: Encoding, typed: bool) -> None:
+    def __init__(
+        self,
+        tables: Sequence[Table],
+        encoding: Encoding,
+        typed: bool,
+        verdict: Verdict,
+        with_p_values: bool,
+    ) -> None:
+        self._verdict, self._with_p_values = verdict, with_p_values
         self._names: list[str] = []
         self._units: dict[tuple[str, str], str] = {}
         types: dict[str, list[pa.DataType]] = {}
@@ -49,10 +62,13 @@ class ResultTable:
                 types.setdefault(name, []).append(pa.float64() if is_parsed else field.type)
             self._names = list(types)
         kept = [f"input_{name}" if fold(name) in RESULT_COLUMNS else name for name in self._names]
-        kinds = [*map(_common_type, types.values()), pa.float64(), pa.bool_()]
-        self.schema = pa.schema(zip(distinct_names([*kept, *RESULT_COLUMNS]), kinds, strict=True))
+        kinds = [*map(_common_type, types.values())]
+        results = dict(list(RESULT_COLUMNS.items())[: 2 + with_p_values])
+        self.schema = pa.schema(
+            zip(distinct_names([*kept, *results]), [*kinds, *results.values()], strict=True)
+        )
 
-    def rows(self, scored: Scored, threshold: float) -> pa.RecordBatch:
+    def rows(self, scored: Scored) -> pa.RecordBatch:
         batch, _, scores = scored
         own = set(batch.rows.schema.names)
         respelled = list(own.difference(self._names))
@@ -62,7 +78,9 @@ class ResultTable:
             columns.append(
                 self._cells(batch, found[0], kind) if found else pa.nulls(len(batch), kind)
             )
-        columns += [pa.array(scores), pa.array(scores > threshold)]
+        columns += [pa.array(scores), pa.array(scores > self._verdict.threshold)]
+        if self._with_p_values:
+            columns.append(pa.array(self._verdict.p_values(scores)))
         return pa.record_batch(columns, schema=self.schema)
 
     def _cells(self, batch: Batch, name: str, kind: pa.DataType) -> pa.Array:

@@ -32,11 +32,14 @@ def score_files(
     output: str | None,
     model_file: str | None,
     picture: str | None,
+    p_values: bool,
     read: ReadSettings,
     fit: FitSettings,
     run: RunSettings,
 ) -> None:
     check_outputs([output, picture], [*files, model_file])
+    if p_values and not output:
+        raise ValueError("--p-values adds a column to the output, so it needs -o FILE.")
     typed = bool(output and is_parquet(output))
     check_picture(picture)
     overlap = Workers.from_n_jobs(run.jobs).threads > 1
@@ -50,13 +53,13 @@ def score_files(
             model, results = _fit(tables, fit, run, labels)
         summary = Summary(model, tables, labels, run.top, for_picture=bool(picture))
         if output:
-            table = ResultTable(tables, model._state.encoding, typed)
+            table = ResultTable(tables, model._state.encoding, typed, model._verdict, p_values)
             write = stack.enter_context(table_writer(output, table.schema))
 
         def finish(scored: Scored) -> None:
             summary.add(scored)
             if output:
-                write(table.rows(scored, model.threshold_))
+                write(table.rows(scored))
 
         if overlap:
             _one_behind(finish, results)

@@ -10,8 +10,7 @@ class ABOD(GraphDetector):
 
     The paper's factor is a weighted variance, low for outliers. The score is that variance to the
     power -1/4: a length, high for outliers. `metric` chooses the neighbours; angles are Euclidean.
-    Parameters and attributes are those of `LOF`, except that the default threshold is a robust
-    fence over the scores.
+    Parameters and attributes are those of `LOF`.
     """
 
     _score = Score(angle_length, geometric=True)

@@ -6,18 +6,15 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import LARGEST_VALUE, as_kernel_array
 from fastoutlier.detectors.state import Within
 from fastoutlier.detectors.table_detector import TableDetector
-from fastoutlier.detectors.thresholds import robust_fence
+from fastoutlier.detectors.thresholds import Fences
 from fastoutlier.recipe.explanation import explain
 from fastoutlier.recipe.recipe import Recipe
 from fastoutlier.tables.encoding import Encoding
 
-_USUAL_QUANTILE = 0.9
-_FENCE_WIDTH = 1.25
 _LARGEST_SEED = 2**31 - 1
 
 
@@ -44,21 +41,14 @@ class AutoDetector(TableDetector):
         judged by its few nearest ones.
     random_state : seeds the choice of references among more than 1,024 rows. The order of the rows
         plays no part. None draws anew at each fit.
-    threshold, contamination, n_jobs, progress : as in `LOF`. The default threshold is a robust
-        fence over the scores.
+    threshold, contamination, n_jobs, progress : as in `LOF`.
     """
 
     clean_history: bool = False
     random_state: int | np.random.RandomState | None = 0
 
     _State = AutoState
-
-    def _default_threshold(self, scores: np.ndarray) -> float:
-        # The usual fence is too wide for these scores, but holds where outliers pass a tenth.
-        if (fence := robust_fence(scores)) == 0:
-            return fence
-        middle, usual = np.quantile(scores[scores > 0], [0.5, _USUAL_QUANTILE])
-        return min(fence, float(usual + _FENCE_WIDTH * (usual - middle)) * TIE)
+    _fences = Fences(1.25)
 
     def _fit_cells(self, encoding: Encoding, cells: np.ndarray, workers: Workers) -> AutoState:
         if not isinstance(self.clean_history, bool | np.bool_):

@@ -12,7 +12,7 @@ from fastoutlier._validation import check_choice, check_count
 from fastoutlier.detectors.base import Detector, check_graph_metric, rows_of
 from fastoutlier.detectors.lof import LOF
 from fastoutlier.detectors.state import Within
-from fastoutlier.detectors.thresholds import robust_fence
+from fastoutlier.detectors.thresholds import default_threshold
 from fastoutlier.explanation import blend_shares, nearest_other_rows
 from fastoutlier.neighbors.graph import NeighborGraph
 from fastoutlier.neighbors.training import TrainingSet
@@ -45,8 +45,7 @@ class FeatureBagging(Detector):
     combination : "mean" or "max" of their scores.
     n_neighbors, metric, search : set on the estimator, unless left at their defaults.
     random_state : seeds the subsets. None draws new ones at each fit.
-    threshold, contamination, n_jobs, progress : as in `LOF`. The default threshold is a robust
-        fence over the scores, or the combination of the copies' own defaults if that is higher.
+    threshold, contamination, n_jobs, progress : as in `LOF`.
 
     Attributes
     ----------
@@ -71,8 +70,10 @@ class FeatureBagging(Detector):
         return min(getattr(member, "estimated_recall_", 1.0) for member in self.estimators_)
 
     def _default_threshold(self, scores: np.ndarray) -> float:
-        own = self._combine([member.threshold_ for member in self.estimators_])
-        return max(robust_fence(scores), float(own))
+        fences = self.estimators_[0]._fences
+        if fences.outer and self._state.combination == "max":  # which raises clean scores too
+            fences = fences._replace(outer=np.inf)
+        return default_threshold(scores, fences)
 
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> BaggingState:
         return self._fit_members(self._template(workers), X, workers)

@@ -19,9 +19,12 @@ from fastoutlier._validation import (
     column_names,
 )
 from fastoutlier.detectors.thresholds import (
+    Fences,
+    Verdict,
+    check_threshold,
     check_threshold_settings,
+    default_threshold,
     quantile_threshold,
-    robust_fence,
 )
 from fastoutlier.explanation import Explanation, column_shares, nearest_other_rows, usual_values
 from fastoutlier.neighbors.graph import NeighborGraph
@@ -43,7 +46,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
 
     _State: ClassVar[Any]
     _saved_as: ClassVar[dict[str, str]] = {}  # the file's names for the state's optional fields
-    _usual_threshold: ClassVar[float | None] = None  # where no data is needed to set one
+    _fences: ClassVar[Fences] = Fences()
     _takes_gaps: ClassVar[bool] = False
 
     @abstractmethod
@@ -62,13 +65,8 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
         """The scores of checked rows against the fitted model."""
 
-    def _fixed_threshold(self) -> float | None:
-        if self.threshold is not None:
-            return float(self.threshold)
-        return self._usual_threshold if isinstance(self.contamination, str) else None
-
     def _default_threshold(self, scores: np.ndarray) -> float:
-        return robust_fence(scores)
+        return default_threshold(scores, self._fences)
 
     def _workers(self) -> Workers:
         return Workers.from_n_jobs(self.n_jobs, self.progress)
@@ -136,15 +134,62 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         self._cut(scores, self._choose_threshold(scores))
 
     def _choose_threshold(self, scores: np.ndarray) -> float:
-        if (threshold := self._fixed_threshold()) is not None:
-            return threshold
+        if self.threshold is not None:
+            return float(self.threshold)
         if isinstance(self.contamination, str):
             return self._default_threshold(scores)
         return quantile_threshold(scores, self.contamination)
 
     def _cut(self, scores: np.ndarray, threshold: float) -> None:
-        self.outlier_scores_, self.threshold_, self.offset_ = scores, threshold, -threshold
-        self.labels_ = self._label(scores)
+        self.outlier_scores_, self._verdict = scores, Verdict(scores, threshold)
+
+    @property
+    def threshold_(self) -> float:
+        """The score above which a row is an outlier. It may be assigned."""
+        return self._verdict.threshold
+
+    @threshold_.setter
+    def threshold_(self, threshold: float) -> None:
+        self._require_fitted()
+        self._move_cut(check_threshold(threshold))
+
+    def _move_cut(self, threshold: float) -> None:
+        self._cut(self.outlier_scores_, threshold)
+
+    @property
+    def offset_(self) -> float:
+        """Minus `threshold_`, as in scikit-learn. It may be assigned."""
+        return -self.threshold_
+
+    @offset_.setter
+    def offset_(self, offset: float) -> None:
+        self.threshold_ = -check_threshold(offset)
+
+    @property
+    def labels_(self) -> np.ndarray:
+        """-1 for each training row that is an outlier, and +1 for each inlier."""
+        return self._verdict.labels
+
+    def set_threshold(
+        self, *, threshold: float | None = None, contamination: float | str = "auto"
+    ) -> Self:
+        """Move the cut-off, without a refit. With neither argument, it is the default one.
+
+        The detector's parameters of these names are set too, so that a later fit keeps the choice.
+        """
+        self._require_fitted()
+        check_threshold_settings(threshold, contamination)
+        self.threshold, self.contamination = threshold, contamination
+        self._move_cut(self._choose_threshold(self.outlier_scores_))
+        return self
+
+    def p_values(self, X: Any) -> np.ndarray:
+        """For each row, (1 + the training rows that score at least as high) / (1 + all of them).
+
+        Of new rows like the training rows, a share of about p have a p-value of at most p.
+        """
+        scores = -self.score_samples(X)
+        return self._verdict.p_values(scores)
 
     def _set_columns(self, count: int, names: np.ndarray | None) -> None:
         self.n_features_in_ = count
@@ -167,7 +212,8 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
 
     def predict(self, X: Any) -> np.ndarray:
         """-1 for each outlier and +1 for each inlier."""
-        return self._label(-self.score_samples(X))
+        scores = -self.score_samples(X)
+        return self._verdict.label(scores)
 
     def explain(self, X: Any, n_neighbors: int = 5) -> Explanation:
         """Which columns set each row apart, what similar rows hold, and which rows those are.
@@ -197,11 +243,8 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         usual.index, usual.columns = frame.index, frame.columns
         return Explanation(frame, neighbors, distances, usual)
 
-    def _label(self, scores: np.ndarray) -> np.ndarray:
-        return 1 - 2 * (scores > self.threshold_)
-
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "threshold_")
+        return hasattr(self, "outlier_scores_")
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

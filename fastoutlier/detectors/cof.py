@@ -9,8 +9,7 @@ class COF(GraphDetector):
     """The length of the chain that links a row to its neighbours, over the mean of theirs.
 
     Inliers score about 1. It finds rows beside a sparse line or surface, whose density is usual.
-    Parameters and attributes are those of `LOF`, except that the default threshold is a robust
-    fence over the scores.
+    Parameters and attributes are those of `LOF`.
     """
 
     _score = Score(cof, value=chain_length, geometric=True)

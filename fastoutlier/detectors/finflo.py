@@ -6,7 +6,7 @@ from fastoutlier._kernels.scores import density
 from fastoutlier._kernels.scores.reverse import reverse_count
 from fastoutlier._kernels.scores.view import Score
 from fastoutlier.detectors.graph_detector import GraphDetector, GraphState
-from fastoutlier.detectors.thresholds import RATIO_THRESHOLD
+from fastoutlier.detectors.thresholds import RATIO_FENCES
 
 
 class FINFLO(GraphDetector):
@@ -32,7 +32,7 @@ class FINFLO(GraphDetector):
         counts_reverse=True,
     )
     _saved_as = {"reverse_counts": "reverse_counts", "factors": "centroid_factors"}
-    _usual_threshold = RATIO_THRESHOLD
+    _fences = RATIO_FENCES
 
     def _adopt(self, state: GraphState) -> np.ndarray:
         self.centroid_factors_, self.pruned_ = state.factors, density.is_pruned(state.factors)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from fastoutlier._kernels.scores.view import Neighborhoods, Score, View
+from fastoutlier._kernels.scores.view import Neighborhoods, Score, View, fitting_k
 from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._kernels.search.lists import NO_LISTS, ranked_distances
 from fastoutlier._parallel import Workers
@@ -80,6 +80,7 @@ class GraphDetector(Detector):
         score, training = self._declare(self._setting), graph.training
         graph = graph.with_neighbors(self.n_neighbors)
         k = usable_k(score, graph.n_neighbors, len(training.point_of_row), len(training.points))
+        graph = graph.with_neighbors(max(k, 1))
 
         def scored(graph: NeighborGraph) -> tuple[np.ndarray, View]:
             near = graph.neighborhoods
@@ -151,8 +152,12 @@ def _view(score: Score, state: GraphState, near: Neighborhoods, queries: np.ndar
 
 def usable_k(score: Score, n_neighbors: int, n_rows: int, n_points: int) -> int:
     """The k that the data allows, with a warning if it is less than was asked."""
-    k = min(n_neighbors, (n_rows if score.counts_rows else n_points) - 1)
-    warn_if_shrunk(n_neighbors, k, "rows" if score.counts_rows else "distinct points")
+    if score.counts_rows:
+        warn_if_shrunk(n_neighbors, k := min(n_neighbors, n_rows - 1), n_rows, "rows")
+    else:
+        warn_if_shrunk(
+            n_neighbors, k := fitting_k(n_neighbors, n_points), n_points, "distinct points"
+        )
     return k
 
 

@@ -4,7 +4,7 @@ from fastoutlier._kernels.scores.density import inflo, k_distance
 from fastoutlier._kernels.scores.reverse import always
 from fastoutlier._kernels.scores.view import Score
 from fastoutlier.detectors.graph_detector import GraphDetector
-from fastoutlier.detectors.thresholds import RATIO_THRESHOLD
+from fastoutlier.detectors.thresholds import RATIO_FENCES
 
 
 class INFLO(GraphDetector):
@@ -15,4 +15,4 @@ class INFLO(GraphDetector):
     """
 
     _score = Score(inflo, value=k_distance, wants_reverse=always)
-    _usual_threshold = RATIO_THRESHOLD
+    _fences = RATIO_FENCES

@@ -13,8 +13,7 @@ from fastoutlier.detectors.graph_detector import GraphDetector
 class KNN(GraphDetector):
     """The distance to the k-th nearest other row, copies counted.
 
-    Parameters and attributes are those of `LOF`, except that the default threshold is a robust
-    fence over the scores, and:
+    Parameters and attributes are those of `LOF`, and:
 
     method : "kth", or "mean" for the mean distance to the k nearest rows.
     """

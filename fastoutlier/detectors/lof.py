@@ -3,7 +3,7 @@
 from fastoutlier._kernels.scores.density import lof, mean_reach
 from fastoutlier._kernels.scores.view import Score
 from fastoutlier.detectors.graph_detector import GraphDetector
-from fastoutlier.detectors.thresholds import RATIO_THRESHOLD
+from fastoutlier.detectors.thresholds import RATIO_FENCES
 
 
 class LOF(GraphDetector):
@@ -17,7 +17,7 @@ class LOF(GraphDetector):
     metric : "euclidean", "manhattan", "chebyshev" or "cosine".
     search : "exact", or "approximate" for NN-descent, which suits very many wide rows.
     random_state : the seed of an approximate search.
-    threshold : the score above which a row is an outlier; 1.5 by default.
+    threshold : the score above which a row is an outlier; by default 1.5, or a little more.
     contamination : the share of rows to flag, in place of a threshold.
     n_jobs : threads; -1 uses every core.
     progress : whether to show a progress bar on standard error.
@@ -32,4 +32,4 @@ class LOF(GraphDetector):
 
     _score = Score(lof, value=mean_reach)
     _saved_as = {"values": "mean_reaches"}
-    _usual_threshold = RATIO_THRESHOLD
+    _fences = RATIO_FENCES

@@ -4,17 +4,20 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from fastoutlier._kernels.scores.probabilities import excess, probability, spread, squared_excess
 from fastoutlier._kernels.scores.view import Score
 from fastoutlier.detectors.graph_detector import GraphDetector
 from fastoutlier.detectors.state import FINITE
+from fastoutlier.detectors.thresholds import Fences
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class LoOP(GraphDetector):
     """How far a row's spread passes that of its neighbours, on a scale from 0 to 1.
 
-    Parameters and attributes are those of `LOF`, except that the default threshold is 0.95, and:
+    Parameters and attributes are those of `LOF`, and:
 
     extent : how many standard deviations count as usual. A larger one lowers every score.
     """
@@ -23,7 +26,7 @@ class LoOP(GraphDetector):
 
     _score = Score(probability, value=spread, factor=excess, term=squared_excess)
     _saved_as = {"values": "spreads", "summary": "mean_squared_excess", "setting": "extent"}
-    _usual_threshold = 0.95
+    _fences = Fences(0.8, np.inf)
 
     def _declare(self, setting: Any) -> Score:
         if type(setting) is bool or not (isinstance(setting, Real) and 0 < float(setting) < FINITE):

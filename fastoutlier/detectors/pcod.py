@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from sklearn.utils.validation import check_is_fitted
 
-from fastoutlier._kernels.pcod.joins import HIGHEST_LEVEL, Members, Subjects
+from fastoutlier._kernels.pcod.joins import Members, Subjects
 from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._kernels.search.lists import ranked_distances
 from fastoutlier._parallel import Workers
@@ -62,7 +62,7 @@ class PCOD(Detector):
     min_clique_size : how many rows must all be joined, from 2 (the paper's rule) to 16.
         Larger sizes catch small groups of outliers that vouch for each other.
     relative : if False, rows are joined when their distance itself is at most s.
-    threshold : the split threshold s; by default a robust fence over the scores.
+    threshold : the split threshold s.
     search : only "exact", since farthest distances have no approximation.
     metric, contamination, n_jobs, progress : as for `LOF`.
 
@@ -108,19 +108,6 @@ class PCOD(Detector):
                 "distance. Leave search at 'exact'."
             )
         super()._fit(X)
-
-    def _default_threshold(self, scores: np.ndarray) -> float:
-        """A fence on the logarithms, as wide as the upper tail suggests.
-
-        Chance close pairs stretch the lower tail, and with it the usual fence. The quartiles still
-        cap the width, in case over a tenth of the rows are outliers.
-        """
-        usual = super()._default_threshold(scores)
-        if usual == 0:
-            return usual
-        low, high, higher = np.quantile(scores[scores > 0], [0.25, 0.75, 0.9]).tolist()
-        step = min(high / low, higher / high, 1e100)
-        return min(high * step**3, HIGHEST_LEVEL) if step > TIE else usual
 
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> PCODState:
         n_neighbors = first_look(int(self.min_clique_size))

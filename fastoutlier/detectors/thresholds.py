@@ -2,16 +2,53 @@
 
 import math
 import warnings
+from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastoutlier._kernels.search.distance import TIE
+from fastoutlier.detectors.state import FINITE
 
-RATIO_THRESHOLD = 1.5
-_INNER_WIDTH, _OUTER_WIDTH = 1.5, 3.0
-_RARE = 0.015
+_USUAL_MOST = 0.028  # of the rows; a little under the 3% that is promised
+
+
+class Fences(NamedTuple):
+    """No score up to `inner` is flagged. Many scores past `outer` show that data isn't clean.
+
+    A fence that is None comes from the quartiles of the scores.
+    """
+
+    inner: float | None = None
+    outer: float | None = None
+    unclean: float | None = None  # the threshold for such data, if not the outer fence
+
+
+RATIO_FENCES = Fences(1.5, 1.9, 1.5)
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """The training scores and the one cut-off, from which labels and p-values follow."""
+
+    scores: np.ndarray
+    threshold: float
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return self.label(self.scores)
+
+    @cached_property
+    def _ranked(self) -> np.ndarray:
+        return np.sort(self.scores)
+
+    def label(self, scores: np.ndarray) -> np.ndarray:
+        return 1 - 2 * (scores > self.threshold)
+
+    def p_values(self, scores: np.ndarray) -> np.ndarray:
+        return (1 + len(self.scores) - self._ranked.searchsorted(scores)) / (1 + len(self.scores))
 
 
 def check_threshold_settings(threshold: Any, contamination: Any) -> None:
@@ -20,45 +57,57 @@ def check_threshold_settings(threshold: Any, contamination: Any) -> None:
         raise ValueError(
             f"contamination must be 'auto' or a share in (0, 0.5]; got {contamination!r}."
         )
-    if threshold is None:
-        return
-    if (
-        not isinstance(threshold, Real)
-        or isinstance(threshold, bool)
-        or not math.isfinite(threshold)
+    if threshold is not None:
+        check_threshold(threshold)
+        if not automatic:
+            raise ValueError("Give either threshold or contamination, not both.")
+
+
+def check_threshold(threshold: Any) -> float:
+    if isinstance(threshold, bool) or not (
+        isinstance(threshold, Real) and math.isfinite(threshold)
     ):
-        raise ValueError(f"threshold must be a finite number or None; got {threshold!r}.")
-    if not automatic:
-        raise ValueError("Give either threshold or contamination, not both.")
+        raise ValueError(f"threshold must be a finite number; got {threshold!r}.")
+    return float(threshold)
 
 
 def quantile_threshold(scores: np.ndarray, contamination: float) -> float:
     """The score that a share `contamination` of the rows lie above, unless they tie."""
     threshold = float(np.quantile(scores, 1 - contamination))
-    asked, flagged = int(contamination * (len(scores) - 1)), int((scores > threshold).sum())
+    asked = len(scores) - 1 - math.floor((1 - contamination) * (len(scores) - 1) * TIE)
+    flagged = int((scores > threshold).sum())
     if flagged < asked:
         warnings.warn(
-            f"contamination={contamination} asks for about {asked:,} outliers, but tied scores "
+            f"contamination={contamination} asks for about {asked:,} outlier(s), but tied scores "
             f"leave {flagged:,} above the threshold.",
             stacklevel=6,
         )
     return threshold
 
 
-def robust_fence(scores: np.ndarray) -> float:
-    """A threshold between Tukey's two fences on the logarithms of the scores.
+def default_threshold(scores: np.ndarray, fences: Fences) -> float:
+    """The one default rule. Scores on a known scale bring their own `fences`.
 
-    Every row past the outer fence is flagged, and none short of the inner. Tails differ too much
-    with the dimension for one width, so between the two only rare scores are.
-
-    Zero scores, as copies get, say nothing of the spread and are left out. Where nearly all are
-    zero, the rest are the outliers.
+    It flags the rows past the inner fence, but no more than 2.8% of all, since tails differ too
+    much for one fence to suit them. That limit lapses where as many lie past the outer fence too.
     """
-    positive = scores[scores > 0]
-    if len(positive) <= _RARE * len(scores):
+    (inner, outer, unclean), allowed = fences, max(int(_USUAL_MOST * len(scores)), 1)
+    if inner and np.count_nonzero(scores > inner) <= allowed:
+        return inner
+    high = float(np.partition(scores, -1 - allowed)[-1 - allowed]) * TIE
+    if high == 0:  # nearly all rows are copies, and the rest are the outliers
         return 0.0
-    low, high, rare = np.quantile(positive, [0.25, 0.75, 1 - _RARE]).tolist()
-    if high <= low * TIE:
-        return 2 * high * TIE  # half the scores tie, as on a lattice
-    inner, outer = (high * min(high / low, 1e50) ** width for width in (_INNER_WIDTH, _OUTER_WIDTH))
-    return min(max(rare * TIE, inner), outer, float(np.finfo(float).max))
+    if not (inner and outer):
+        own_inner, outer = _quartile_fences(positive := scores[scores > 0])
+        inner = inner or own_inner
+        if high > outer:  # a few much repeated scores can squeeze the quartiles together
+            outer = max(outer, _quartile_fences(np.unique(positive))[1])
+    return max(inner, high if high <= outer else unclean or outer)
+
+
+def _quartile_fences(scores: np.ndarray) -> tuple[float, float]:
+    """Tukey's two fences on the logarithms. Where the quartiles tie, as on a lattice, 2 and 3."""
+    low, high = np.quantile(scores, [0.25, 0.75]).tolist()
+    spread = min(high / low, 1e50)
+    inner, outer = spread**1.5 if spread > TIE else 2, max(spread**3, 3)
+    return min(high * inner, FINITE), min(high * outer, FINITE)

@@ -11,7 +11,7 @@ import numpy as np
 from fastoutlier._kernels.scores.view import Neighborhoods
 from fastoutlier._kernels.search.cells import Cells, merge_lists, reached_cells
 from fastoutlier._kernels.search.distance import TIE
-from fastoutlier._kernels.search.lists import Lists, group_by, ranked_distances
+from fastoutlier._kernels.search.lists import Lists, group_by, ranked_distances, shortened_stops
 from fastoutlier.distributed.shuffle import Partition
 from fastoutlier.neighbors.metrics import METRICS
 
@@ -142,6 +142,15 @@ def merge_answers(share: Share, k: int, *answers: Answer) -> Share:
         Neighborhoods(lists, ranked_distances(lists, k), copies),
         weights[kept],
         [group[which] for group, which in zip(remote, stay, strict=True)],
+    )
+
+
+def shorten(share: Share, k: int) -> Share:
+    """The share at a smaller k. So few points that k shrinks are never in more than one cell."""
+    lists = share.subjects.lists
+    lists = lists._replace(stops=shortened_stops(lists, k))
+    return share._replace(
+        subjects=Neighborhoods(lists, ranked_distances(lists, k), share.subjects.copies)
     )
 
 

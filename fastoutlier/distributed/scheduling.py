@@ -96,7 +96,8 @@ class Submission:
         ]
         routes = self.client.gather([search[0] for search in searches])
         n_rows = len(self.X)
-        k = usable_k(self.score, self.k, n_rows, sum(route.n_points for route in routes))
+        n_points = sum(route.n_points for route in routes)
+        k = usable_k(self.score, self.k, n_rows, n_points)
         shares, remote = [], []
         for partition, route, (_, share, askers) in zip(partitions, routes, searches, strict=True):
             for asked in route.rounds:
@@ -109,6 +110,8 @@ class Submission:
                     for cell, question in zip(asked, questions, strict=True)
                 ]
                 share = self._run(exchange.merge_answers, share, self.k, *answers)
+            if 0 < k < min(self.k, n_points - 1):
+                share = self._run(exchange.shorten, share, k)
             hosts = [cell for asked in route.rounds for cell in asked]
             groups = self._parts(self._run(attrgetter("remote"), share), len(hosts))
             shares.append(share)

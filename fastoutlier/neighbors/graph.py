@@ -210,7 +210,7 @@ def knn_graph(
         check_rows(X, min_rows=2), n_neighbors, metric, search, workers, random_state
     )
     graph.feature_names = column_names(X)
-    warn_if_shrunk(n_neighbors, graph.k, "distinct points")
+    warn_if_shrunk(n_neighbors, graph.k, graph.k + 1, "distinct points")
     return graph
 
 
@@ -235,9 +235,9 @@ def build_graph(
     return NeighborGraph(training, training.index.nearest_to_own(rank, workers), n_neighbors)
 
 
-def warn_if_shrunk(n_neighbors: int, k: int, unit: str) -> None:
+def warn_if_shrunk(n_neighbors: int, k: int, count: int, unit: str) -> None:
     if k < n_neighbors:
         warnings.warn(
-            f"n_neighbors={n_neighbors} needs more {unit} than the {k + 1} in X; using {k}.",
+            f"n_neighbors={n_neighbors} needs more {unit} than the {count} in X; using {k}.",
             stacklevel=3,
         )

@@ -40,7 +40,7 @@ class MovingGraph:
             METRICS[metric],
             k,
             depth,
-            counts=np.zeros(5, np.int64),
+            counts=np.zeros(6, np.int64),
             points=np.zeros((size, columns)),
             blocks=blocks,
             weights=integers(),
@@ -57,6 +57,7 @@ class MovingGraph:
         graph.counts[ENTRIES_USED] = room_stops[-1]
         self._window = Window(
             score.constant,
+            score.counts_rows,
             bool(score.counts_reverse or score.wants_reverse),
             copy_distance(metric),
             counts=np.zeros(4, np.int64),

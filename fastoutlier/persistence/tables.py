@@ -31,7 +31,7 @@ def pack_table_model(model: TableModel) -> Tree:
     tree = {
         "parameters": {name: getattr(model, name) for name in _SETTINGS},
         "feature_names": None if names is None else list(names),
-        "detector": pack_detector(detector) | {"threshold": model.threshold_},
+        "detector": pack_detector(detector),
     }
     if features:
         tree["encoding"] = pack_encoding(encoding)

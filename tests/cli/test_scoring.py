@@ -270,3 +270,18 @@ def test_kdd_runs_as_it_is(run, data_folder):
     printed = run(f"score {data_folder}/kdd/kddcup99_10percent.csv.gz --label label").stdout
     assert "protocol_type (3 values), service (66 values), flag (11 values)" in printed
     assert "in 494,021 rows" in printed
+
+
+def test_p_values_and_a_new_share_for_a_saved_model(run):
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    np.save("rows.npy", X)
+    run("fit rows.npy -d knn -o model.fo")
+    run("score rows.npy --model model.fo --contamination 0.1 --p-values -o out.csv")
+    out = pd.read_csv("out.csv")
+    assert out["is_outlier"].sum() == 40
+    assert_allclose(out["outlier_p_value"], fastoutlier.load("model.fo").p_values(X))
+    assert (
+        "left out, an earlier result: outlier_score, is_outlier, outlier_p_value"
+        in run("score out.csv").output
+    )
+    assert "needs -o" in run("score rows.npy --p-values", fails=True).stderr

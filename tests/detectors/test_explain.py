@@ -44,7 +44,7 @@ def test_matches_the_definition(metric):
     st.sampled_from(["manhattan", "chebyshev"]),
 )
 def test_matches_the_definition_among_ties_and_copies(Q, k, metric):
-    assume(len(np.unique(Q[:14], axis=0)) > k)
+    assume(len(np.unique(Q[:14], axis=0)) > k + 1)
     assert_matches_the_definition(Q[:14].astype(float), Q.astype(float), k, metric)
 
 

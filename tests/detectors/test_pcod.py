@@ -162,14 +162,14 @@ def test_the_size_shrinks_to_the_rows():
 @pytest.mark.parametrize("columns", [2, 20, 128])
 def test_the_default_threshold_flags_little_clean_data(columns, size):
     X = normal(2000, columns)
-    assert (PCOD(size).fit_predict(X) == -1).mean() <= 0.02
+    assert (PCOD(size).fit_predict(X) == -1).mean() <= 0.03
     assert PCOD(size).fit_predict(np.vstack([X, np.full(columns, 8)]))[-1] == -1
 
 
 def test_the_default_threshold_withstands_many_outliers():
     labels = PCOD().fit_predict(np.vstack([normal(850, 10), 100 * normal(150, 10, 1)]))
     assert (labels[850:] == -1).all()
-    assert (labels[:850] == -1).mean() <= 0.02
+    assert (labels[:850] == -1).mean() <= 0.03
 
 
 def test_the_default_threshold_spares_an_even_grid():

@@ -54,7 +54,7 @@ def test_keeps_the_contract(make):
 @pytest.mark.parametrize("columns", [2, 20, 128])
 def test_flags_little_clean_data(make, columns):
     X = np.random.default_rng(0).normal(size=(2000, columns))
-    assert (make().fit_predict(X) == -1).mean() <= 0.02
+    assert (make().fit_predict(X) == -1).mean() <= 0.03
 
 
 @every_detector
@@ -95,7 +95,7 @@ def test_abod_matches_the_definition(metric):
 
 @given(arrays(np.int8, (16, 2), elements=st.integers(0, 4)), st.integers(2, 6))
 def test_abod_matches_the_definition_among_ties_and_copies(X, k):
-    assume(len(np.unique(X, axis=0)) > 2)
+    assume(len(np.unique(X, axis=0)) > k + 1)
     X = X.astype(float)
     assert_allclose(ABOD(k).fit(X).outlier_scores_, naive_auto.abod(X, X, k), rtol=1e-9)
 

@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from fastoutlier._kernels.bits import unsigned
 from fastoutlier._kernels.jit import kernel
@@ -74,6 +75,12 @@ class Score(NamedTuple):
     counts_reverse: bool = False  # whether it reads `reverse_counts`
     geometric: bool = False  # whether it reads `points` and `queries`, and has working space
     counts_rows: bool = False  # whether k counts copies too
+
+
+@register_jitable
+def fitting_k(k: int, n_points: int) -> int:
+    """k, unless it would make each point the neighbour of all, which hides even a far one."""
+    return k if n_points > k + 1 else min(max((n_points - 1) // 2, 1), n_points - 1)
 
 
 def table_shape(k: int, columns: int) -> tuple[int, int]:

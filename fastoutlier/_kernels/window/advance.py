@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastoutlier._kernels.jit import helper, kernel
-from fastoutlier._kernels.scores.view import Step, View
+from fastoutlier._kernels.scores.view import Step, View, fitting_k
 from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._kernels.search.lists import Lists, sort_entries
 from fastoutlier._kernels.window.graph import (
+    K_IN_USE,
     N_FREE,
     N_STALE,
     PAIRS,
@@ -39,6 +40,7 @@ class Window(NamedTuple):
     """The graph of the latest rows, and room to score them."""
 
     constant: float  # the score's
+    counts_rows: bool
     lists_reverse: bool  # whether the score reads R(p) or its size
     copy_distance: float
     counts: np.ndarray
@@ -166,6 +168,19 @@ def _list_reverse(window: Window, p: int) -> int:
 
 
 @helper
+def _update_k(window: Window) -> None:
+    """While the window holds few distinct points, each one more or less may change all lists."""
+    graph, counts = window.graph, window.graph.counts
+    n_points = counts[SLOTS_USED] - counts[N_FREE]
+    k = graph.k if window.counts_rows else max(fitting_k(graph.k, n_points), 1)
+    if k != counts[K_IN_USE]:
+        counts[K_IN_USE] = k
+        for p in range(counts[SLOTS_USED]):
+            if graph.weights[p] and not is_stale(graph, p):
+                refresh(graph, p)
+
+
+@helper
 def _take_in(window: Window, X: np.ndarray, row: int, place: int) -> int:
     """Put `X[row]` in a place of the ring, if not yet done. Returns the entries lacking."""
     counts = window.counts
@@ -175,6 +190,7 @@ def _take_in(window: Window, X: np.ndarray, row: int, place: int) -> int:
             _leave(window, window.slot_of_row[place])
         window.slot_of_row[place] = _enter(window, X, row)
         counts[ROWS_SEEN] += 1
+        _update_k(window)
     return _relist_stale(window)
 
 
@@ -186,7 +202,7 @@ def _view(window: Window, p: int) -> View:
         window.reverse_counts[p] = _list_reverse(window, p)
     return View(
         metric=graph.metric,
-        k=max(min(graph.k, n_rows - 1), 1),
+        k=max(min(graph.counts[K_IN_USE], n_rows - 1), 1),
         constant=window.constant,
         near=graph.near,
         weights=graph.weights,

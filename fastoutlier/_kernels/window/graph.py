@@ -17,7 +17,7 @@ from fastoutlier._kernels.search.lists import end_of_ties, sort_entries
 from fastoutlier._kernels.window.sweep import SWEEP_WIDTH, at_most
 
 # Positions in `Graph.counts`. PAIRS is the sum over rows of the size of N(p), and so of R(p).
-SLOTS_USED, N_FREE, N_STALE, ENTRIES_USED, PAIRS = range(5)
+SLOTS_USED, N_FREE, N_STALE, ENTRIES_USED, PAIRS, K_IN_USE = range(6)
 
 
 class Graph(NamedTuple):
@@ -103,9 +103,9 @@ def refresh(graph: Graph, p: int) -> None:
     """Derive N(p) and the k-distance from p's list, or find that it no longer holds them."""
     lists, weight = graph.near.lists, graph.weights[p]
     start, stop = lists.starts[p], graph.list_stops[p]
-    rank = min(graph.k, stop - start)
+    rank = min(graph.counts[K_IN_USE], stop - start)
     k_distance = lists.distances[start + rank - 1] if rank else 0.0
-    if (k_distance * TIE if rank == graph.k else np.inf) > graph.horizons[p]:
+    if (k_distance * TIE if rank == graph.counts[K_IN_USE] else np.inf) > graph.horizons[p]:
         mark_stale(graph, p)
         return
     graph.near.k_distances[p], graph.near.copies[p] = k_distance, weight - 1
