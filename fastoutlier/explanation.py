@@ -7,7 +7,7 @@ import numpy as np
 from fastoutlier._kernels.scores.shares import deviation_shares
 from fastoutlier._kernels.search.lists import Lists, shortened_stops
 from fastoutlier._parallel import Workers
-from fastoutlier.neighbors.metrics import METRICS, copy_distance
+from fastoutlier.neighbors.metrics import METRICS
 from fastoutlier.neighbors.training import TrainingSet
 
 if TYPE_CHECKING:
@@ -106,6 +106,6 @@ def _other_points(training: TrainingSet, queries: np.ndarray, k: int, workers: W
     """Each query's k nearest points, with ties, apart from one that it is a copy of."""
     points = len(training.points)
     lists = training.index.nearest(queries, min(k + 1, points), workers)
-    is_copy = lists.distances[lists.starts] <= copy_distance(training.metric)
+    is_copy = training.are_copies(lists)
     stops = np.where(is_copy, lists.stops, shortened_stops(lists, min(k, points)))
     return lists._replace(starts=lists.starts + is_copy, stops=stops)

@@ -6,6 +6,7 @@ from unittest.mock import patch
 import numpy as np
 
 from fastoutlier import COF, FINFLO, INFLO, KNN, LOF, ODIN, LoOP, knn_graph
+from fastoutlier._round_off import find_round_off, snap
 from fastoutlier.neighbors.exact import ExactIndex
 from tests import naive
 
@@ -141,6 +142,8 @@ def check(seed, names=DETECTORS):
         same(graph.k_distances, model.kdist)
         same(graph.kneighbors()[0], model.kneighbors()[0])
         np.testing.assert_array_equal(graph.reverse_counts, model.reverse_counts, note)
+        if metric != "cosine" and (round_off := find_round_off(X)):
+            model, Q = naive.Model(snap(X, round_off), k, metric), snap(Q, round_off)
         for name in names:
             fitted = DETECTORS[name](k).fit(graph)
             atol = tolerance * (name == "LoOP")  # it subtracts 1 from a ratio

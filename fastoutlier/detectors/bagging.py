@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from fastoutlier._parallel import Workers
+from fastoutlier._round_off import snap
 from fastoutlier._validation import check_choice, check_count
 from fastoutlier.detectors.base import Detector, check_graph_metric, rows_of
 from fastoutlier.detectors.lof import LOF
@@ -83,7 +84,10 @@ class FeatureBagging(Detector):
         if has_metric := hasattr(template, "metric"):
             check_graph_metric(template.metric, graph)
             template.set_params(metric=graph.metric)
-        return self._fit_members(template, rows_of(graph, self, has_metric), workers)
+        state = self._fit_members(template, rows_of(graph, self, has_metric), workers)
+        if graph.training.round_off:  # the rows have lost it, but new ones may still carry it
+            state.training.round_off = graph.training.round_off
+        return state
 
     def _template(self, workers: Workers) -> Detector:
         estimator = LOF() if self.estimator is None else self.estimator
@@ -108,7 +112,7 @@ class FeatureBagging(Detector):
         least = max(width // 2, 2 if metric == "cosine" else 1)  # one column makes no angle
         sizes = random.randint(least, max(width, least + 1), count)
         subsets = [np.sort(random.permutation(width)[:size]).astype(np.int64) for size in sizes]
-        training = TrainingSet.of(X, metric, workers._replace(progress=False))
+        training = TrainingSet.of(X, metric, workers._replace(progress=False), merge=True)
         members = workers._replace(threads=1).map(
             lambda columns: Member(columns, clone(template).fit(_subset(X, columns, metric))),
             subsets,
@@ -127,6 +131,7 @@ class FeatureBagging(Detector):
 
     def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
         quiet = workers._replace(progress=False)
+        X = snap(X, self._state.training.round_off or ())
 
         def score(member: Member) -> np.ndarray:
             subset = _subset(X, member.columns, self._state.training.metric)

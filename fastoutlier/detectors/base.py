@@ -126,7 +126,8 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         """Check X, note its columns, and return the state for it."""
         if isinstance(X, NeighborGraph):
             self._set_columns(X.training.points.shape[1], X.feature_names)
-            return self._fit_graph(X, workers)
+            seed = getattr(self, "random_state", 0)
+            return self._fit_graph(X.without_round_off(workers, seed), workers)
         rows = check_rows(X, min_rows=2, gaps=self._takes_gaps)
         self._set_columns(rows.shape[1], column_names(X))
         return self._fit_rows(rows, workers)

@@ -14,7 +14,7 @@ from fastoutlier.detectors.base import Detector, check_graph_metric
 from fastoutlier.detectors.state import FINITE, TINY, PerPoint, Within
 from fastoutlier.detectors.steps import run_step, score_graph, score_new_rows
 from fastoutlier.neighbors.graph import NeighborGraph, build_graph, warn_if_shrunk
-from fastoutlier.neighbors.metrics import METRICS, copy_distance
+from fastoutlier.neighbors.metrics import METRICS
 from fastoutlier.neighbors.training import TrainingSet
 
 # After an approximate search, this share of the points is searched exactly, within these limits.
@@ -71,7 +71,15 @@ class GraphDetector(Detector):
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> GraphState:
         self._declare(self._setting)  # fails before a long search
         return self._fit_graph(
-            build_graph(X, self.n_neighbors, self.metric, self.search, workers, self.random_state),
+            build_graph(
+                X,
+                self.n_neighbors,
+                self.metric,
+                self.search,
+                workers,
+                self.random_state,
+                merge=True,
+            ),
             workers,
         )
 
@@ -132,7 +140,7 @@ class GraphDetector(Detector):
             view = _view(score, state, near, queries)
             return score_new_rows(score, view, training, self._reaches, workers)
 
-        new = lists.distances[lists.starts] > copy_distance(training.metric)
+        new = ~training.are_copies(lists)
         if new.all():
             return score_new(queries, near)
         scores = state.point_scores[lists.points[lists.starts]]

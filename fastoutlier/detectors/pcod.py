@@ -19,7 +19,7 @@ from fastoutlier.detectors.base import Detector, check_graph_metric
 from fastoutlier.detectors.state import FINITE, TINY, PerPoint, Within
 from fastoutlier.neighbors.farthest import farthest_distances
 from fastoutlier.neighbors.graph import NeighborGraph, build_graph
-from fastoutlier.neighbors.metrics import METRICS, copy_distance
+from fastoutlier.neighbors.metrics import METRICS
 from fastoutlier.neighbors.proximity import first_look, least_levels, proximity_graph
 from fastoutlier.neighbors.training import TrainingSet
 
@@ -124,7 +124,8 @@ class PCOD(Detector):
 
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> PCODState:
         n_neighbors = first_look(int(self.min_clique_size))
-        return self._fit_graph(build_graph(X, n_neighbors, self.metric, "exact", workers), workers)
+        graph = build_graph(X, n_neighbors, self.metric, "exact", workers, merge=True)
+        return self._fit_graph(graph, workers)
 
     def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> PCODState:
         check_graph_metric(self.metric, graph)
@@ -169,7 +170,7 @@ class PCOD(Detector):
         neighbors = training.index.nearest(queries, rank, workers)
         nearest = ranked_distances(neighbors, 1)
         scores = state.point_scores[neighbors.points[neighbors.starts]]
-        new = np.flatnonzero(nearest > copy_distance(training.metric))
+        new = np.flatnonzero(~training.are_copies(neighbors))
         if n := len(new):
             new = new[np.argsort(neighbors.points[neighbors.starts[new]])]  # close rows together
             rows = queries[new]

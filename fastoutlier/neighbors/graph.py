@@ -19,6 +19,7 @@ from fastoutlier._kernels.scores.view import Neighborhoods
 from fastoutlier._kernels.search.lists import Lists, empty_lists, ranked_distances, shortened_stops
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
+from fastoutlier._round_off import find_round_off
 from fastoutlier._validation import check_choice, check_count, check_rows, column_names
 from fastoutlier.neighbors.approximate import (
     approximate_lists,
@@ -98,6 +99,16 @@ class NeighborGraph:
         """A copy of an approximate graph, with the true neighbours of these distinct points."""
         lists = searched_exactly(self.training.index, self._lists, points, self.k + 1, workers)
         return self._with_lists(lists, self.n_neighbors)
+
+    def without_round_off(self, workers: Workers, random_state: Any = 0) -> "NeighborGraph":
+        """The graph that detectors score: this one, unless its rows hold round-off."""
+        if self.training.round_off is not None or self.metric == "cosine":
+            return self
+        rows = self.training.points[self.training.point_of_row]
+        if not find_round_off(rows, workers):
+            return self
+        search = "exact" if self.estimated_recall is None else "approximate"
+        return build_graph(rows, self.n_neighbors, self.metric, search, workers, random_state, True)
 
     def _with_lists(self, lists: Lists, n_neighbors: int) -> "NeighborGraph":
         return NeighborGraph(
@@ -221,11 +232,12 @@ def build_graph(
     search: str,
     workers: Workers,
     random_state: Any = 0,
+    merge: bool = False,
 ) -> NeighborGraph:
-    """`knn_graph` for rows that are already checked."""
+    """`knn_graph` for rows that are already checked, with `merge` up to round-off."""
     n_neighbors = check_count("n_neighbors", n_neighbors)
     check_choice("search", search, SEARCHES)
-    training = TrainingSet.of(X, metric, workers)
+    training = TrainingSet.of(X, metric, workers, merge)
     rank = min(n_neighbors + 1, len(training.points))
     if search == "approximate":
         random = check_random_state(random_state)

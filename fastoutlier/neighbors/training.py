@@ -7,31 +7,39 @@ from typing import Any
 import numpy as np
 
 from fastoutlier._kernels.search.expand import nearest_rows
-from fastoutlier._kernels.search.lists import Lists, group_by
+from fastoutlier._kernels.search.lists import Lists, group_by, ranked_distances
 from fastoutlier._memory import TooLargeError, require_memory
 from fastoutlier._parallel import SERIAL, Workers
+from fastoutlier._round_off import RoundOff, find_round_off, snap
 from fastoutlier._validation import check_choice
 from fastoutlier.neighbors.build import collapse
 from fastoutlier.neighbors.exact import ExactIndex
-from fastoutlier.neighbors.metrics import METRICS, equalize_copies, to_metric_space
+from fastoutlier.neighbors.metrics import METRICS, copy_distance, equalize_copies, to_metric_space
 
 MAX_ROWS = 2**31 - 1
 # New rows are searched in batches of about this many list entries or coordinates.
 _BATCH_ENTRIES = 1 << 23
+# A new row this near a point, as a share of the spacing there, is a copy of it.
+_OF_SPACING = 1e-9
 
 
 class TrainingSet:
     """Distinct points with their weights (copies), and an index over them."""
 
     def __init__(
-        self, index: ExactIndex, point_of_row: np.ndarray, weights: np.ndarray | None = None
+        self,
+        index: ExactIndex,
+        point_of_row: np.ndarray,
+        weights: np.ndarray | None = None,
+        round_off: RoundOff | None = None,
     ) -> None:
-        self.index, self.point_of_row = index, point_of_row
+        """`round_off` is what was taken out of the rows, or None if they are kept exactly."""
+        self.index, self.point_of_row, self.round_off = index, point_of_row, round_off
         self.weights = np.bincount(point_of_row) if weights is None else weights
 
     @classmethod
-    def of(cls, X: np.ndarray, metric: str, workers: Workers) -> "TrainingSet":
-        """Collapse checked rows. The result shares no memory with them."""
+    def of(cls, X: np.ndarray, metric: str, workers: Workers, merge: bool = False) -> "TrainingSet":
+        """Collapse checked rows, with `merge` up to round-off, into memory of their own."""
         check_choice("metric", metric, METRICS)
         if len(X) > MAX_ROWS:
             raise TooLargeError(f"X has {len(X):,} rows; the limit is {MAX_ROWS:,}.")
@@ -40,14 +48,15 @@ class TrainingSet:
             f"Indexing {len(X):,} rows of {X.shape[1]:,} columns",
             "Fit on a sample, and score the other rows with score_samples.",
         )
-        X = to_metric_space(X, metric)
+        round_off = find_round_off(X, workers) if merge else None
+        X = to_metric_space(snap(X, round_off or ()), metric)
         if metric == "cosine":
             equalize_copies(X)
         points, weights, point_of_row, tree = collapse(X, workers)
-        return cls(ExactIndex(points, metric, tree), point_of_row, weights)
+        return cls(ExactIndex(points, metric, tree), point_of_row, weights, round_off)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.index, self.point_of_row)
+        return type(self), (self.index, self.point_of_row, None, self.round_off)
 
     @property
     def points(self) -> np.ndarray:
@@ -61,6 +70,28 @@ class TrainingSet:
     def rows_by_point(self) -> tuple[np.ndarray, np.ndarray]:
         """`(rows, starts)`: point o's rows are `rows[starts[o]:starts[o + 1]]`, in rising order."""
         return group_by(np.array(self.point_of_row), len(self.points))
+
+    @cached_property
+    def _extent(self) -> float:
+        """No two points are farther apart than this."""
+        return float(self.points.max() - self.points.min()) * self.points.shape[1]
+
+    @cached_property
+    def _spacings(self) -> np.ndarray:
+        """Each point's distance to the next, but no more than is usual."""
+        spacings = ranked_distances(self.index.nearest_to_own(2, SERIAL), 2)
+        return np.minimum(spacings, np.quantile(spacings, 0.5, method="lower"))
+
+    def are_copies(self, lists: Lists) -> np.ndarray:
+        """Whether each new row equals the first point of its list, up to round-off."""
+        nearest = lists.distances[lists.starts]
+        copies = nearest <= copy_distance(self.metric)
+        if self.metric != "cosine" and len(self.points) > 1:
+            close = ~copies & (nearest <= _OF_SPACING * self._extent)
+            if close.any():
+                spacings = self._spacings[lists.points[lists.starts[close]]]
+                copies[close] = nearest[close] <= _OF_SPACING * spacings
+        return copies
 
     def nearest_rows(
         self, lists: Lists, count: int, workers: Workers = SERIAL
@@ -89,7 +120,8 @@ class TrainingSet:
 
         def run(start: int, stop: int) -> np.ndarray:
             try:
-                return work(to_metric_space(X[start:stop], self.metric, start), quiet)
+                rows = snap(X[start:stop], self.round_off or ())
+                return work(to_metric_space(rows, self.metric, start), quiet)
             except TooLargeError:
                 # A row far enough away ties with every training row.
                 if stop - start == 1:

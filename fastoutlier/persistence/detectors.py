@@ -8,6 +8,7 @@ import numpy as np
 
 import fastoutlier
 from fastoutlier._names import DETECTORS
+from fastoutlier._round_off import Anchors
 from fastoutlier._validation import LARGEST_VALUE
 from fastoutlier.detectors.base import Detector
 from fastoutlier.neighbors.exact import ExactIndex
@@ -92,6 +93,8 @@ def _pack_state(state: Any, optional: dict[str, str]) -> Tree:
         if isinstance(value, TrainingSet):
             rows = value.point_of_row.astype(np.int32, copy=False)
             tree |= {"metric": value.metric, "points": value.points, "point_of_row": rows}
+            if value.round_off:
+                tree["round_off"] = [anchors._asdict() for anchors in value.round_off]
         elif isinstance(value, Encoding):
             tree[name] = pack_encoding(value)
         elif hasattr(value, "_fields"):
@@ -151,7 +154,15 @@ def _unpack_training(saved: Record, known: SimpleNamespace) -> TrainingSet:
     weights = np.bincount(point_of_row, minlength=len(points))
     saved.require(len(point_of_row) > 1 and weights.all(), "leaves a point out", "point_of_row")
     known.points, known.rows = len(points), len(point_of_row)
-    return TrainingSet(ExactIndex(points, metric), point_of_row, weights)
+    records = saved.records("round_off") if saved.has("round_off") else []
+    round_off = tuple(_unpack_anchors(record, known.columns) for record in records)
+    return TrainingSet(ExactIndex(points, metric), point_of_row, weights, round_off)
+
+
+def _unpack_anchors(saved: Record, width: int) -> Anchors:
+    values = saved.array("values", np.float64, (None,), -LARGEST_VALUE, LARGEST_VALUE)
+    saved.require(len(values) and (np.diff(values) >= 0).all(), "is empty or unsorted", "values")
+    return Anchors(saved.integer("column", 0, width - 1), values, saved.number("reach", 0))
 
 
 def _checked_points(saved: Record, width: int, metric: str) -> np.ndarray:

@@ -9,6 +9,7 @@ from fastoutlier._kernels.auto.references import reference_distances
 from fastoutlier._kernels.auto.scales import scale_cells
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
+from fastoutlier._round_off import find_round_off, snap
 from fastoutlier.neighbors.sampling import sample_by_value
 from fastoutlier.recipe.categories import Categories
 from fastoutlier.recipe.correlations import learn_precision, learn_whitening
@@ -60,6 +61,8 @@ class Recipe:
             f"Scoring {n:,} rows of {width:,} columns",
             "Fit on a sample, and score the other rows with score_samples.",
         )
+        self._round_off = find_round_off(cells, workers, constants=True)
+        cells = snap(cells, self._round_off)
         self.cells, self.is_category, random = cells, is_category, np.random.RandomState(seed)
         workers = workers._replace(progress=False)
         size = max(min(_SAMPLE_ROWS, _SAMPLE_VALUES // width), count)
@@ -119,6 +122,7 @@ class Recipe:
         return min(max(16, _VALUES_PER_TASK // self.cells.shape[1]), 4096)
 
     def place(self, cells: np.ndarray) -> Placed:
+        cells = snap(cells, self._round_off)
         values, leads = scale_cells(cells, self._scales)
         values -= self._means
         gaps, own, surprises = np.isnan(values), values, None

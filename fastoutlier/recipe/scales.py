@@ -42,6 +42,8 @@ def _learn_column(values: np.ndarray) -> tuple:
         return knots, scores, scores, 0, np.inf, 0, 0, 1
     knots[0] = median = values[(n - 1) // 2]
     noise = _OF_SIZE * abs(median)
+    if noise > 0.5 and abs(median) <= 2.0**53:  # whole numbers that differ are not round-off
+        noise = 0.5
     if values[-1] - values[0] <= noise:
         return knots, scores, scores, median, 0, median - noise, median + noise, 1
     low, high = _usual_range(values, median, noise)

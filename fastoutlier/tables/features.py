@@ -8,6 +8,7 @@ import numpy as np
 from fastoutlier._kernels.gaps import fill_from_donors
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import SERIAL, Workers
+from fastoutlier._round_off import RoundOff, find_round_off, snap
 from fastoutlier._validation import LARGEST_VALUE
 from fastoutlier.neighbors.sampling import sample_by_value
 
@@ -35,6 +36,8 @@ class Features:
 
     @classmethod
     def of(cls, cells: np.ndarray, n_values: np.ndarray, scale: bool) -> "Features":
+        round_off = find_round_off(cells, constants=True)
+        given, cells = cells, snap(cells, round_off)
         fills, scales = np.zeros(len(n_values)), np.ones(len(n_values))
         for at in np.flatnonzero(n_values == 0):
             fills[at], scales[at] = _median_and_deviation(cells[:, at])
@@ -42,7 +45,13 @@ class Features:
         ranked = np.where(np.isnan(cells), -2 * LARGEST_VALUE, cells)
         donors = sample_by_value(ranked, _DONORS, np.random.RandomState(0)).astype(np.int64)
         centres, scales = (fills, scales) if scale else (np.zeros_like(fills), np.ones_like(fills))
-        return cls(cells, n_values, widths, centres, scales, fills, donors)
+        features = cls(given, n_values, widths, centres, scales, fills, donors)
+        vars(features)["_round_off"] = round_off  # spares finding it again
+        return features
+
+    @cached_property
+    def _round_off(self) -> RoundOff:
+        return find_round_off(self.cells, constants=True)
 
     @property
     def width(self) -> int:
@@ -55,7 +64,7 @@ class Features:
 
     @cached_property
     def _donor_cells(self) -> tuple[np.ndarray, np.ndarray]:
-        donors = self.cells[self.donors]
+        donors = snap(self.cells[self.donors], self._round_off)
         spreads = np.array([_median_and_deviation(column)[1] for column in donors.T])
         return donors, np.where(self.n_values > 0, 0.0, spreads)
 
@@ -90,7 +99,7 @@ class Features:
                 f"Encoding {len(cells):,} rows as {self.width:,} features",
                 "Fit a model on a part of them, and score the rest in parts.",
             )
-        cells = self.filled(cells, workers)
+        cells = self.filled(snap(cells, self._round_off), workers)
         with np.errstate(over="ignore"):
             scaled = np.subtract(cells, self.centres, order="C")
             scaled /= self.scales
