@@ -17,6 +17,7 @@ _LAST_BITS = 2.0**-50
 _TIGHT, _MINUTE = 1e-5, 1e-8
 _MANY_GROUPS, _FEW_VALUES = 8, 64
 _VALUES_PER_TASK = 1 << 17
+_SAMPLE_ROWS, _MIX = 4096, np.uint64(0x9E3779B97F4A7C15)
 
 
 class Anchors(NamedTuple):
@@ -32,16 +33,35 @@ RoundOff = tuple[Anchors, ...]
 
 def find_round_off(X: np.ndarray, workers: Workers = SERIAL, constants: bool = False) -> RoundOff:
     """Anchors for the columns that hold round-off, and with `constants` for constant ones too."""
+    suspects = _suspects(X)
 
     def find(start: int, stop: int) -> list[Anchors]:
-        columns = np.array(X[:, start:stop].T, np.float64, order="C")
+        chosen = suspects[start:stop]
+        columns = np.array([X[:, at] for at in chosen], np.float64)
         columns.sort()
-        found = (_anchors(at, values, constants) for at, values in enumerate(columns, start))
+        found = (
+            _anchors(at, values, constants) for at, values in zip(chosen, columns, strict=True)
+        )
         return [anchors for anchors in found if anchors]
 
-    size = max(min(4, X.shape[1] // (2 * workers.threads)), 1, _VALUES_PER_TASK // len(X))
-    parts = workers._replace(progress=False).over_ranges(find, X.shape[1], size)
+    if not suspects:
+        return ()
+    size = max(min(4, len(suspects) // (2 * workers.threads)), 1, _VALUES_PER_TASK // len(X))
+    parts = workers._replace(progress=False).over_ranges(find, len(suspects), size)
     return tuple(anchors for part in parts for anchors in part)
+
+
+def _suspects(X: np.ndarray) -> list[int]:
+    """The columns worth a sort: in a long table, those where a sample has close or equal values."""
+    if len(X) > 8 * _SAMPLE_ROWS:
+        # Rows are chosen by their bits, so that their order plays no part.
+        hashes = np.einsum("ij->i", np.asarray(X, np.float64).view(np.uint64)) * _MIX
+        sample = X[hashes < np.uint64(2**64 // len(X) * _SAMPLE_ROWS)]
+        if len(sample) > _SAMPLE_ROWS // 2:
+            sample = np.sort(np.array(sample.T, np.float64, order="C"))
+            apart = np.diff(sample) > _LINKS[0] * np.abs(sample).max(axis=1, keepdims=True)
+            return np.flatnonzero(~apart.all(axis=1)).tolist()
+    return list(range(X.shape[1]))
 
 
 def snap(X: np.ndarray, round_off: RoundOff) -> np.ndarray:

@@ -114,6 +114,18 @@ KINDS = [
 COSINE_KINDS = [gaussian, lattice, copies, extreme, heavy_tails, shells]
 
 
+def as_copies(X, Q, metric):
+    """Q, with each row that is a training point up to round-off replaced by that point."""
+    if len(points := np.unique(X, axis=0)) < 2:
+        return Q
+    spacings = np.sort(naive.distances(points, points, metric), axis=1)[:, 1]
+    spacings = np.minimum(spacings, np.quantile(spacings, 0.5, method="lower"))
+    to_points = naive.distances(Q, points, metric)
+    nearest = to_points.argmin(axis=1)
+    same = to_points.min(axis=1) <= 1e-9 * spacings[nearest]
+    return np.where(same[:, None], points[nearest], Q)
+
+
 def check(seed, names=DETECTORS):
     """Raise AssertionError if any result on this seed's input differs from the references."""
     rng = np.random.default_rng(seed)
@@ -143,9 +155,11 @@ def check(seed, names=DETECTORS):
         same(graph.kneighbors()[0], model.kneighbors()[0])
         np.testing.assert_array_equal(graph.reverse_counts, model.reverse_counts, note)
         if metric != "cosine" and (round_off := find_round_off(X)):
-            model, Q = naive.Model(snap(X, round_off), k, metric), snap(Q, round_off)
+            X, Q = snap(X, round_off), snap(Q, round_off)
+            model = naive.Model(X, k, metric)
+        meant = Q if metric == "cosine" else as_copies(X, Q, metric)
         for name in names:
             fitted = DETECTORS[name](k).fit(graph)
             atol = tolerance * (name == "LoOP")  # it subtracts 1 from a ratio
             same(fitted.outlier_scores_, model.scores(name), atol)
-            same(-fitted.score_samples(Q), model.new_scores(name, Q), atol)
+            same(-fitted.score_samples(Q), model.new_scores(name, meant), atol)

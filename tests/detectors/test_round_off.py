@@ -101,3 +101,10 @@ def test_round_off_is_merged_in_any_order(X, count):
 )
 def test_what_is_real_is_not_blurred(X):
     assert find_round_off(X) == ()
+
+
+def test_a_long_table_is_merged_only_where_it_holds_round_off():
+    rng = np.random.default_rng(1)
+    clean = np.c_[rng.standard_normal(50_000), rng.standard_normal(50_000).round(1)]
+    X = np.c_[clean[:, 0], from_totals(clean[:, 1])]
+    np.testing.assert_array_equal(snap(X, find_round_off(X)), clean)
