@@ -123,6 +123,13 @@ def test_partitions_suit_the_data_and_the_cluster(rows, threads, partitions):
     assert _count_blocks(da.ones((rows, 3), chunks=-1), 20, None, cluster) == partitions
 
 
+def test_round_off_changes_no_score(client):
+    X = np.random.default_rng(0).normal(5, 1, (3000, 3)).round(1)
+    X[::3] = X[0]
+    noisy = da.from_array(np.diff(np.cumsum(X, axis=0), axis=0, prepend=0), chunks=(700, 3))
+    assert_allclose(outlier_scores(LOF(), noisy).compute(), LOF().fit(X).outlier_scores_, rtol=1e-8)
+
+
 def test_chunks_of_unknown_size(client, X):
     rows = da.from_array(X, chunks=(500, 3))
     rows, kept = rows[rows[:, 0] > 0], X[X[:, 0] > 0]

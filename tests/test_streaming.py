@@ -91,6 +91,16 @@ def test_abod_matches_refitting(kind):
         assert scores[row] == pytest.approx(expected, rel=1e-7)
 
 
+def test_round_off_changes_no_score_and_a_far_cluster_stays_one():
+    X = np.random.default_rng(0).normal(5, 1, (1500, 3)).round(1)
+    X[30::3] = X[0]
+    noisy = np.diff(np.cumsum(X, axis=0), axis=0, prepend=0)
+    assert_allclose(*(SlidingWindow(LOF(), 500).update(rows) for rows in (noisy, X)), rtol=1e-8)
+    X[-100:] = 1e6 + 1e-6 * X[-100:]
+    expected = LOF().fit(X[-500:]).outlier_scores_[-1]
+    assert SlidingWindow(LOF(), 500).update(X)[-1] == pytest.approx(expected)
+
+
 def test_worked_example():
     window = SlidingWindow(KNN(1, threshold=2), 3)
     assert_array_equal(window.update([[0], [1], [10], [0], [0]]), [0, 1, 9, 1, 0])

@@ -1,6 +1,5 @@
 """Outlier detection by reverse-neighbour count."""
 
-
 import numpy as np
 
 from fastoutlier._kernels.scores.reverse import odin

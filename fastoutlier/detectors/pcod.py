@@ -18,8 +18,8 @@ from fastoutlier.cliques import maximal_cliques
 from fastoutlier.detectors.base import Detector, check_graph_metric
 from fastoutlier.detectors.state import FINITE, TINY, PerPoint, Within
 from fastoutlier.neighbors.farthest import farthest_distances
-from fastoutlier.neighbors.graph import NeighborGraph, build_graph
-from fastoutlier.neighbors.metrics import METRICS, copy_distance
+from fastoutlier.neighbors.graph import NeighborGraph, detector_graph
+from fastoutlier.neighbors.metrics import METRICS
 from fastoutlier.neighbors.proximity import first_look, least_levels, proximity_graph
 from fastoutlier.neighbors.training import TrainingSet
 
@@ -111,7 +111,8 @@ class PCOD(Detector):
 
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> PCODState:
         n_neighbors = first_look(int(self.min_clique_size))
-        return self._fit_graph(build_graph(X, n_neighbors, self.metric, "exact", workers), workers)
+        graph = detector_graph(X, n_neighbors, self.metric, "exact", workers)
+        return self._fit_graph(graph, workers)
 
     def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> PCODState:
         check_graph_metric(self.metric, graph)
@@ -156,7 +157,7 @@ class PCOD(Detector):
         neighbors = training.index.nearest(queries, rank, workers)
         nearest = ranked_distances(neighbors, 1)
         scores = state.point_scores[neighbors.points[neighbors.starts]]
-        new = np.flatnonzero(nearest > copy_distance(training.metric))
+        new = np.flatnonzero(~training.are_copies(neighbors))
         if n := len(new):
             new = new[np.argsort(neighbors.points[neighbors.starts[new]])]  # close rows together
             rows = queries[new]

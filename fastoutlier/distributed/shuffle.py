@@ -8,6 +8,7 @@ from fastoutlier._kernels.search.cells import Cells, cells_of
 from fastoutlier._kernels.search.copies import distinct_rows
 from fastoutlier._kernels.search.lists import group_by
 from fastoutlier._parallel import SERIAL
+from fastoutlier._round_off import find_round_off, snap
 from fastoutlier._validation import check_rows
 from fastoutlier.neighbors.build import collapse, spaced
 from fastoutlier.neighbors.exact import ExactIndex
@@ -61,6 +62,8 @@ def distinct_points(X: np.ndarray, metric: str) -> tuple[ExactIndex, np.ndarray]
     """An index over rows that are already in metric space, and the point that each row is."""
     if metric == "cosine":
         equalize_copies(X)
+    else:
+        X = snap(X, find_round_off(X))
     collapsed = collapse(X, SERIAL)
     return ExactIndex(collapsed.points, metric, collapsed.tree), collapsed.point_of_row
 

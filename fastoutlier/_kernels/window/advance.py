@@ -34,6 +34,7 @@ from fastoutlier._kernels.window.sweep import SWEEP_WIDTH, sweep
 ROWS_SEEN, ROWS_SCORED, N_WATCHERS, SWEPT_SLOT = range(4)
 # Rows of `Window.swept` and `Window.rough`.
 ENTERING, LEAVING = range(2)
+_OF_SPACING = 1e-10
 
 
 class Window(NamedTuple):
@@ -105,15 +106,29 @@ def _new_point(graph: Graph, X: np.ndarray, row: int) -> int:
 
 
 @helper
+def _copy_distance(window: Window, o: int) -> float:
+    """How near a row must be to point o to count as its copy: far nearer than points lie there.
+
+    The k-th neighbour has a say too, or a new, tight cluster far away would become one point.
+    """
+    near = window.graph.near
+    if window.copy_distance or is_stale(window.graph, o) or near.k_distances[o] == 0:
+        return window.copy_distance
+    last = near.lists.points[near.lists.stops[o] - 1]
+    return _OF_SPACING * min(near.k_distances[o], near.k_distances[last])
+
+
+@helper
 def _enter(window: Window, X: np.ndarray, row: int) -> int:
     """Add `X[row]`, and return its slot."""
     graph, watchers = window.graph, window.watchers
     p, between, rough = -1, 0.0, window.rough[ENTERING]
     count = find_watchers(graph, X, row, rough, watchers)
     for i in range(count):
-        if watchers.distances[i] <= window.copy_distance:
-            p, between = watchers.points[i], watchers.distances[i]
-    if between > 0:  # under cosine, a copy may differ by rounding
+        o, distance = watchers.points[i], watchers.distances[i]
+        if distance <= _copy_distance(window, o) and (p < 0 or distance < between):
+            p, between = o, distance
+    if between > 0:  # a copy may differ by round-off
         _sweep(window, graph.points, p, p)
         count = find_watchers(graph, graph.points, p, rough, watchers)
     new = p < 0
