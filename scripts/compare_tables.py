@@ -69,12 +69,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--half", choices=["held-out", "design"], default="held-out")
+    parser.add_argument("--no-forest", action="store_true", help="which takes most of the time")
     options = parser.parse_args()
     detectors = {
         "AutoDetector": AutoDetector(),
         "with clean_history": AutoDetector(clean_history=True),
         "Isolation Forest": IsolationForest(random_state=0),
     }
+    if options.no_forest:
+        del detectors["Isolation Forest"]
     results, rng = defaultdict(list), np.random.default_rng(0)
     for X, outlying in tables(options.data, options.half):
         for task, fitted, scored, truth in tasks(X, outlying, rng):

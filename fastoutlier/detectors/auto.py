@@ -48,7 +48,7 @@ class AutoDetector(TableDetector):
     random_state: int | np.random.RandomState | None = 0
 
     _State = AutoState
-    _fences = Fences(1.25)
+    _fences = Fences(1.35)
 
     def _fit_cells(self, encoding: Encoding, cells: np.ndarray, workers: Workers) -> AutoState:
         if not isinstance(self.clean_history, bool | np.bool_):

@@ -29,6 +29,7 @@ _NORMAL_HIGH = 2.58  # the 99th percentile of a normal deviation's size
 # A large local ratio says little more than a moderate one, and depends on the references drawn.
 _LOCAL_CEILING = 6.0
 _USUAL_LEAD, _GROSS_LEAD = 0.6, 3.0
+_FEW_ROWS = 300  # with fewer, the usual range is narrow and unsure
 _VALUES_PER_TASK = 1 << 16
 
 
@@ -106,6 +107,7 @@ class Recipe:
             near / (spacing + _TIGHTEST * self._usual_distance), 1, 1.2
         )
         self._contradiction_bar = _BAR * _high(worst, _NORMAL_HIGH)
+        self._lead_bar = _USUAL_LEAD * max(_FEW_ROWS / n, 1) ** 0.5
         self._surprise_bar = _BAR * _high(surprise, _NORMAL_HIGH)
 
     def _scaled(self, workers: Workers) -> np.ndarray:
@@ -162,7 +164,7 @@ class Recipe:
         rare = np.square(surprise / self._surprise_bar)
         # A gross error has a long lead and a residual; a long tail has only the lead.
         gross = np.square(np.square(np.minimum(lead / _GROSS_LEAD, 1.5)))
-        extreme = lead / _USUAL_LEAD + gross * contradictory
+        extreme = lead / self._lead_bar + gross * contradictory
         return np.array([wide / self._usual_distance, local, contradictory, rare, extreme])
 
     def scores(self, cells: np.ndarray, workers: Workers) -> np.ndarray:
