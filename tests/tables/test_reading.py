@@ -112,7 +112,7 @@ def test_names_and_rows(read, contents, names, n_rows):
         (CLEAN.encode("utf-16"), "not utf-8 text.*--encoding"),
         (CLEAN.encode("utf-16-le").replace(b"\xf6", b"o"), "not utf-8 text.*--encoding"),
         ((HEADER + "Oslo,1,2\n" * 9000 + BODY).encode("cp1252"), "not utf-8 text"),
-        (gzip.compress((CLEAN + BODY * 9000).encode())[:-20], "damaged or cut short"),
+        (gzip.compress((CLEAN + BODY * 9000).encode(), mtime=0)[:-20], "damaged or cut short"),
         ("1,2,3\n4,5,6\n7,8,9\n", "line 1 could be names or data.*--header"),
         ("land,2019,2020\nA,1.5,2\nB,3,4\n", "line 1 could be names or data"),
         ("1,oops,7\n4,5,6\n7,8,9\n", "line 1 could be names or data"),
