@@ -107,7 +107,8 @@ def default_threshold(scores: np.ndarray, fences: Fences) -> float:
 
 def _quartile_fences(scores: np.ndarray) -> tuple[float, float]:
     """Tukey's two fences on the logarithms. Where the quartiles tie, as on a lattice, 2 and 3."""
-    low, high = np.quantile(scores, [0.25, 0.75]).tolist()
+    low, middle, high, higher = np.quantile(scores, [0.25, 0.5, 0.75, 0.9]).tolist()
     spread = min(high / low, 1e50)
-    inner, outer = spread**1.5 if spread > TIE else 2, max(spread**3, 3)
+    upper = min(spread, higher / middle)  # chance close pairs stretch the lower tail alone
+    inner, outer = upper**1.5 if upper > TIE else 2, max(spread**3, 3)
     return min(high * inner, FINITE), min(high * outer, FINITE)

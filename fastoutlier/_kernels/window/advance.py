@@ -107,15 +107,18 @@ def _new_point(graph: Graph, X: np.ndarray, row: int) -> int:
 
 @helper
 def _copy_distance(window: Window, o: int) -> float:
-    """How near a row must be to point o to count as its copy: far nearer than points lie there.
+    """How near a row must be to point o to count as its copy: a speck of its size and spacing.
 
     The k-th neighbour has a say too, or a new, tight cluster far away would become one point.
     """
-    near = window.graph.near
-    if window.copy_distance or is_stale(window.graph, o) or near.k_distances[o] == 0:
+    graph, near, size = window.graph, window.graph.near, 0.0
+    n_points = graph.counts[SLOTS_USED] - graph.counts[N_FREE]
+    if window.copy_distance or n_points < 3 or is_stale(graph, o):
         return window.copy_distance
+    for column in range(graph.points.shape[1]):
+        size = max(size, abs(graph.points[o, column]))
     last = near.lists.points[near.lists.stops[o] - 1]
-    return _OF_SPACING * min(near.k_distances[o], near.k_distances[last])
+    return _OF_SPACING * min(near.k_distances[o], near.k_distances[last], size)
 
 
 @helper
