@@ -130,7 +130,7 @@ def largest_present(X: np.ndarray) -> float:
     return max(float(np.fmax.reduce(X, axis=None)), -float(np.fmin.reduce(X, axis=None)))
 
 
-def as_kernel_array(X: np.ndarray) -> np.ndarray:
-    """X in the one form that kernels are compiled for: float64, C-contiguous and writable."""
-    X = np.asarray(X, np.float64, order="C")
+def as_kernel_array(X: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+    """X in the form that kernels are compiled for: C-contiguous and writable."""
+    X = np.asarray(X, dtype, order="C")
     return X if X.flags.carray else X.copy()

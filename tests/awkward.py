@@ -99,6 +99,29 @@ def shells(rng, shape):
     return X
 
 
+def low_rank(rng, shape):
+    rank = rng.choice([1, 3, 12, 63])
+    return gaussian(rng, (shape[0], rank)) @ gaussian(rng, (rank, shape[1]))
+
+
+def decaying_spectrum(rng, shape):
+    spreads = np.arange(1, shape[1] + 1) ** -rng.choice([0.3, 1, 3])
+    return (gaussian(rng, shape) * spreads) @ np.linalg.qr(gaussian(rng, (shape[1],) * 2))[0]
+
+
+def off_the_axes(rng, shape):
+    """A few rows leave the flat that holds the others."""
+    strays = (rng.random((shape[0], 1)) < 0.04) * 10.0 ** rng.uniform(-2, 1.5, (shape[0], 1))
+    return low_rank(rng, shape) + strays * gaussian(rng, shape)
+
+
+def one_huge_row(rng, shape):
+    X = decaying_spectrum(rng, shape)
+    X[rng.integers(shape[0])] *= rng.choice([30, 1e3, 1e9, 3e38])
+    return X
+
+
+WIDE_KINDS = [low_rank, decaying_spectrum, off_the_axes, one_huge_row]
 KINDS = [
     gaussian,
     lattice,
@@ -112,7 +135,7 @@ KINDS = [
     shells,
 ]
 # On the others, rounding to unit length moves rows by more than the gaps between them.
-COSINE_KINDS = [gaussian, lattice, copies, extreme, heavy_tails, shells]
+COSINE_KINDS = [gaussian, lattice, copies, extreme, heavy_tails, shells, one_huge_row]
 
 
 def as_copies(X, Q, metric):
@@ -131,14 +154,18 @@ def check(seed, names=DETECTORS):
     """Raise AssertionError if any result on this seed's input differs from the references."""
     rng = np.random.default_rng(seed)
     metric, kind = str(rng.choice(naive.METRICS)), KINDS[seed % len(KINDS)]
+    if is_wide := seed % 7 == 6:
+        metric = str(rng.choice(["euclidean", "cosine"]))
+        kind = rng.choice(WIDE_KINDS) if rng.random() < 0.7 else kind
     if metric == "cosine" and kind not in COSINE_KINDS:
         metric = "euclidean"
     n = int(rng.choice(EDGE_SIZES) if rng.random() < 0.6 else rng.integers(2, 400))
-    rows = kind(rng, (n + 35, int(rng.choice([1, 2, 3, 4, 5, 8, 9, 17, 33]))))
+    widths = [63, 64, 65, 129, 200, 300] if is_wide else [1, 2, 3, 4, 5, 8, 9, 17, 33]
+    rows = kind(rng, (n + 35, int(rng.choice(widths))))
     X, Q = rows[:n], rows[n - 2 :]
     k, strategy = (
         int(rng.choice([1, 2, 3, 5, 10, 20, 31, 32, 33, 70])),
-        rng.choice(["tree", "tree", "scan", "pruned scan"]),
+        "coded scan" if is_wide else rng.choice(["tree", "tree", "scan", "pruned scan"]),
     )
     note = f"seed {seed}: {kind.__name__} {X.shape}, k={k}, {metric}, {strategy}"
     # Near-parallel rows lose digits to rounding, in the references as here.

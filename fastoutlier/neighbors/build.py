@@ -15,7 +15,7 @@ from fastoutlier._kernels.search.lists import group_by
 from fastoutlier._kernels.search.tile import LANES
 from fastoutlier._kernels.search.tree import MAX_DEPTH, Splits, Tree, descend, grow, link
 from fastoutlier._parallel import Workers
-from fastoutlier._validation import largest_magnitude
+from fastoutlier._validation import as_kernel_array, largest_magnitude
 
 _BUCKETS = 64
 _MOST_BUCKET_ROWS = 8192
@@ -34,7 +34,6 @@ class Collapsed(NamedTuple):
 
 class _Bucket(NamedTuple):
     rows: np.ndarray
-    points: np.ndarray
     point_of_row: np.ndarray
     order: np.ndarray
     splits: Splits
@@ -73,7 +72,7 @@ def _grow(points: np.ndarray, leaf_size: int, scale: float) -> tuple[np.ndarray,
 
 def _grow_bucket(X: np.ndarray, rows: np.ndarray, scale: float) -> _Bucket:
     points, point_of_row = distinct_rows(X, rows)
-    return _Bucket(rows, points, point_of_row, *_grow(points, LANES, scale))
+    return _Bucket(rows, point_of_row, *_grow(points, LANES, scale))
 
 
 def _grow_buckets(X: np.ndarray, workers: Workers) -> tuple[list[_Bucket], Splits]:
@@ -87,7 +86,7 @@ def _grow_buckets(X: np.ndarray, workers: Workers) -> tuple[list[_Bucket], Split
     if n <= bucket_rows:
         bucket = _grow_bucket(X, np.arange(n), scale)
         return [bucket], bucket.splits
-    sample_order, top = _grow(sample, bucket_rows // _ROWS_PER_SAMPLE, scale)
+    sample_order, top = _grow(as_kernel_array(sample), bucket_rows // _ROWS_PER_SAMPLE, scale)
     rows, edges = group_by(leaves_of(_assemble(top, sample_order), X, workers), len(top.sizes))
     buckets = workers.map(
         lambda i: _grow_bucket(X, rows[edges[i] : edges[i + 1]], scale),
@@ -102,13 +101,15 @@ def _grow_buckets(X: np.ndarray, workers: Workers) -> tuple[list[_Bucket], Split
 
 
 def collapse(X: np.ndarray, workers: Workers) -> Collapsed:
-    """The distinct points of X, which must be a kernel array. They share no memory with it."""
+    """The distinct points of checked rows, as float64. They share no memory with X."""
+    # Embeddings come as float32, and a float64 copy of them would double a fit's memory.
+    X = as_kernel_array(X, np.float32 if X.dtype == np.float32 else np.float64)
     buckets, splits = _grow_buckets(X, workers)
-    firsts = [0, *accumulate(len(bucket.points) for bucket in buckets)]
+    firsts = [0, *accumulate(len(bucket.order) for bucket in buckets)]
     points, weights = np.empty((firsts[-1], X.shape[1])), np.zeros(firsts[-1], np.int64)
     point_of_row = np.empty(len(X), np.int32)
     workers.map(
-        lambda i: place_bucket(*buckets[i][:4], firsts[i], points, weights, point_of_row),
+        lambda i: place_bucket(X, *buckets[i][:3], firsts[i], points, weights, point_of_row),
         range(len(buckets)),
     )
     return Collapsed(points, weights, point_of_row, _assemble(splits, np.arange(len(points))))

@@ -12,6 +12,7 @@ from fastoutlier._kernels.search.within import RadiusJob, Reach
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.neighbors.build import spaced, tree_over
+from fastoutlier.neighbors.code_search import CodeSearch
 from fastoutlier.neighbors.flat_search import FlatSearch
 from fastoutlier.neighbors.metrics import METRICS
 from fastoutlier.neighbors.plan import SearchPlan, make_plan
@@ -26,8 +27,8 @@ class ExactIndex:
     """Exact searches over distinct points.
 
     `points` and all queries come from `to_metric_space`. The search structures are built on first
-    use and never pickled. `strategy` ("tree", "scan" or "pruned scan") overrides the probe, to
-    test and time each.
+    use and never pickled. `strategy` ("tree", "scan", "pruned scan" or "coded scan") overrides the
+    probe, to test and time each.
     """
 
     strategy: str | None = None
@@ -45,10 +46,10 @@ class ExactIndex:
     def tree_search(self, workers: Workers, dtype: type = np.float32) -> TreeSearch:
         if self._tree is None:
             self._tree = tree_over(self.points, workers._replace(progress=False))
-        if dtype not in self._searches:
-            code = METRICS[self.metric]
-            self._searches[dtype] = TreeSearch(self.points, code, self._tree, dtype, workers)
-        return self._searches[dtype]
+        if (search := self._searches.get(dtype)) is None:
+            search = TreeSearch(self.points, METRICS[self.metric], self._tree, dtype, workers)
+            self._searches[dtype] = search
+        return search
 
     def nearest(self, queries: np.ndarray, rank: int, workers: Workers = SERIAL) -> Lists:
         """Each query's `rank` nearest points (at most all), and all that tie with the last."""
@@ -71,9 +72,8 @@ class ExactIndex:
         if rank > _LONGEST_SHORTLIST:
             require(rank, 2 * ENTRY_BYTES)
             return self._nearest_by_radius(queries, rank, workers)
-        search = self.tree_search(workers)
         if rank not in self._plans:
-            self._plans[rank] = make_plan(search, rank, self.strategy, workers)
+            self._plans[rank] = make_plan(self.tree_search(workers), rank, self.strategy, workers)
         plan = self._plans[rank]
         capacity, use_scan = plan.capacity, plan.frame is not None and (own or plan.scans_new_rows)
         require(capacity, ENTRY_BYTES + 8 * use_scan)
@@ -87,8 +87,10 @@ class ExactIndex:
         if use_scan:
             self._flat_search(plan, workers).nearest(job, plan.margin, workers, mutual=own)
             if len(blurred := np.flatnonzero(found.sizes == BLURRED)):
+                search = self.tree_search(workers)
                 search.nearest(job, search.groups(queries, blurred, workers), workers)
         else:
+            search = self.tree_search(workers)
             groups = search.own_groups() if own else search.groups(queries, None, workers)
             search.nearest(job, groups, workers)
         starts = np.arange(0, room, capacity)
@@ -163,7 +165,11 @@ class ExactIndex:
         assert plan.frame is not None
         if self._flat is None:
             tree = self.tree_search(workers).tree
-            self._flat = FlatSearch(self.points, tree, plan.frame, plan.prunes, workers)
+            if plan.coding:
+                self._searches.clear()  # the tree's blocks are large, and now seldom used
+                self._flat = CodeSearch(self.points, tree, plan.frame, plan.coding, workers)
+            else:
+                self._flat = FlatSearch(self.points, tree, plan.frame, plan.prunes, workers)
         return self._flat
 
 

@@ -1,11 +1,14 @@
 """Searches by flat scan, for data where boxes prune little."""
 
 import threading
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from fastoutlier._kernels.search.blocks import Precision
+from fastoutlier._kernels.search.code_tile import ROW_PAIRS
 from fastoutlier._kernels.search.distance import CHEBYSHEV, MANHATTAN, is_squared
 from fastoutlier._kernels.search.grid import UNBOUNDED, Grid, fill_boxes, fill_grid, grid_radius
 from fastoutlier._kernels.search.scan import Scan, Tally, scan, settle_scan
@@ -13,12 +16,14 @@ from fastoutlier._kernels.search.settle import Job
 from fastoutlier._kernels.search.shortlist import WIDTH
 from fastoutlier._kernels.search.tile import LANES, aligned_zeros
 from fastoutlier._kernels.search.tree import Tree
-from fastoutlier._parallel import Workers
+from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.neighbors.build import spaced
 from fastoutlier.neighbors.tree_search import sampled_centre
 
 # Multiplications per task: enough to hide Python's share, few enough to answer Ctrl-C.
 _LEAST_WORK, _MOST_WORK = 3 * 10**7, 4 * 10**9
+
+Scanner = Callable[[tuple[int, int], tuple[int, int]], None]
 
 
 class Frame(NamedTuple):
@@ -48,16 +53,24 @@ class Frame(NamedTuple):
         moved = {MANHATTAN: columns / 4, CHEBYSHEV: 0.5}.get(self.metric, (columns / 12) ** 0.5)
         return 2.4 * moved / self.scale
 
-    def grid(self, X: np.ndarray, order: np.ndarray, sizes: np.ndarray, workers: Workers) -> Grid:
-        """`X[order]`, in blocks of these sizes."""
+    def grid(
+        self,
+        X: np.ndarray,
+        order: np.ndarray,
+        sizes: np.ndarray,
+        workers: Workers,
+        tiled: bool = True,
+    ) -> Grid:
+        """`X[order]`, in blocks of these sizes. Unless `tiled`, it has rows alone."""
         n_blocks, pairs = len(sizes), -(-X.shape[1] // 2)
+        pairs += 0 if tiled else -pairs % ROW_PAIRS
         ids = np.full(n_blocks * LANES, -1)
         ids[(np.arange(LANES) < sizes[:, None]).ravel()] = order
         grid = Grid(
-            np.zeros((len(ids), pairs), np.int32),
-            aligned_zeros((n_blocks, pairs, LANES), np.int32),
+            aligned_zeros((len(ids), pairs), np.int32),
+            aligned_zeros((n_blocks * tiled, pairs, LANES), np.int32),
             sizes,
-            np.empty((n_blocks, 2, pairs), np.int32),
+            np.empty((n_blocks * tiled, 2, pairs), np.int32),
             np.zeros(len(ids), np.int32),
             np.zeros(len(ids)),
             ids,
@@ -65,13 +78,21 @@ class Frame(NamedTuple):
 
         def fill(a: int, b: int) -> None:
             fill_grid(grid, X, self.metric, self.centre, self.scale, self.radius, a, b)
-            fill_boxes(grid.blocks[a:b].view(np.int16), sizes[a:b], grid.boxes[a:b].view(np.int16))
+            if tiled:
+                fill_boxes(
+                    grid.blocks[a:b].view(np.int16), sizes[a:b], grid.boxes[a:b].view(np.int16)
+                )
 
         workers.over_ranges(fill, n_blocks, 1 + 2048 // pairs)
         return grid
 
+    def rows(self, X: np.ndarray) -> np.ndarray:
+        """A few rows as the grid holds them, as int16."""
+        grid = self.grid(X, np.arange(len(X)), full_blocks(len(X)), SERIAL, tiled=False)
+        return grid.rows.view(np.int16)[: len(X), : X.shape[1]].copy()
 
-def _full_blocks(rows: int) -> np.ndarray:
+
+def full_blocks(rows: int) -> np.ndarray:
     return np.minimum(np.arange(rows, 0, -LANES), LANES)
 
 
@@ -81,28 +102,25 @@ class FlatSearch:
     def __init__(
         self, points: np.ndarray, tree: Tree, frame: Frame, prunes: bool, workers: Workers
     ) -> None:
-        self.frame, self.prunes = frame, prunes
-        sizes = np.diff(tree.starts) if prunes else _full_blocks(len(points))
-        self.grid = frame.grid(points, tree.order, sizes[sizes > 0], workers)
+        sizes = np.diff(tree.starts) if prunes else full_blocks(len(points))
+        self._adopt(frame, frame.grid(points, tree.order, sizes[sizes > 0], workers), prunes)
+
+    def _adopt(self, frame: Frame, grid: Grid, prunes: bool) -> None:
+        self.frame, self.grid, self.prunes = frame, grid, prunes
         # The last term covers the float64 arithmetic that led to the grid.
-        error = float(self.grid.moved.max()) + 1e-3
+        error = float(grid.moved.max()) + 1e-3
         shrink = 0.5**0.5 if is_squared(frame.metric) else 1.0  # values are half squares
         self.precision = Precision(
             frame.metric, frame.scale * shrink, 1e-12, shrink, error * shrink
         )
-        self._no_bounds = np.zeros(len(self.grid.ids), np.int32)
+        self._no_bounds = np.zeros(len(grid.ids), np.int32)
 
     def nearest(self, job: Job, margin: float, workers: Workers, mutual: bool) -> None:
         """Fill in `job.found`, admitting candidates up to `margin` times the k-th filter value.
 
         `mutual` says that the queries are the points themselves.
         """
-        n = len(job.queries)
-        queries = (
-            self.grid
-            if mutual
-            else self.frame.grid(job.queries, np.arange(n), _full_blocks(n), workers)
-        )
+        queries = self.grid if mutual else self._grid_of(job.queries, workers)
         lists = aligned_zeros(
             (len(queries.ids), job.found.points.shape[1] // WIDTH, WIDTH), np.float64
         )
@@ -111,28 +129,36 @@ class FlatSearch:
         work = Scan(
             self.frame.metric, queries, self.grid, tally, self._no_bounds, mutual, self.prunes
         )
-        (_scan_pairs if mutual else _scan_queries)(work, workers)
+        run, columns = self._scanner(work, job.queries, workers)
+        (_scan_pairs if mutual else _scan_queries)(work, run, LANES * LANES * columns, workers)
         workers.over_ranges(
             lambda a, b: settle_scan(job, queries, tally, self.precision, a, b),
             len(queries.ids),
             256,
         )
 
+    def _grid_of(self, queries: np.ndarray, workers: Workers) -> Grid:
+        return self.frame.grid(queries, np.arange(len(queries)), full_blocks(len(queries)), workers)
 
-def _scan_queries(job: Scan, workers: Workers) -> None:
-    n_blocks, work = len(job.queries.sizes), 2 * LANES * job.points.rows.size
+    def _scanner(self, work: Scan, queries: np.ndarray, workers: Workers) -> tuple[Scanner, int]:
+        """What scans two ranges of blocks, and its multiplications for a pair of rows."""
+        return partial(scan, work), 2 * self.grid.rows.shape[1]
+
+
+def _scan_queries(job: Scan, run: Scanner, block_work: int, workers: Workers) -> None:
+    n_blocks, work = len(job.queries.sizes), block_work * len(job.points.sizes)
     balanced = max(n_blocks // (8 * workers.threads), _LEAST_WORK // work)
     workers.over_ranges(
-        lambda a, b: scan(job, (a, b), (0, len(job.points.sizes))),
+        lambda a, b: run((a, b), (0, len(job.points.sizes))),
         n_blocks,
         max(1, min(balanced, _MOST_WORK // work)),
         "Scanning",
     )
 
 
-def _scan_pairs(job: Scan, workers: Workers) -> None:
+def _scan_pairs(job: Scan, run: Scanner, work: int, workers: Workers) -> None:
     """Measure each pair of points once. A task owns the shortlists of two bands of blocks."""
-    n_blocks, work = len(job.points.sizes), 2 * LANES * job.points.blocks[0].size
+    n_blocks = len(job.points.sizes)
     balanced = max(n_blocks / max(24, 6 * workers.threads), (_LEAST_WORK / work) ** 0.5)
     size = max(1, int(min(balanced, (_MOST_WORK / work) ** 0.5)))
     bands = [(start, min(start + size, n_blocks)) for start in range(0, n_blocks, size)]
@@ -141,7 +167,7 @@ def _scan_pairs(job: Scan, workers: Workers) -> None:
     def scan_bands(pair: tuple[int, int]) -> None:
         a, b = sorted(pair)
         with locks[a], locks[b]:
-            scan(job, bands[a], bands[b])
+            run(bands[a], bands[b])
 
     workers.map(scan_bands, _tournament(len(bands)), "Scanning")
 

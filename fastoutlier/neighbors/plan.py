@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastoutlier._kernels.search.code_tile import HAS_BYTE_PRODUCTS
 from fastoutlier._kernels.search.distance import COSINE, TIE, is_squared
 from fastoutlier._kernels.search.settle import Job, NeighborTable
 from fastoutlier._kernels.search.shortlist import WIDTH
@@ -12,6 +13,7 @@ from fastoutlier._kernels.search.within import RadiusJob
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.neighbors.build import spaced
 from fastoutlier.neighbors.flat_search import Frame
+from fastoutlier.neighbors.projection import SAMPLE_ROWS, Coding, best_coding
 from fastoutlier.neighbors.tree_search import TOO_MANY_TIES, TreeSearch
 
 _PROBES = 32
@@ -19,6 +21,8 @@ _PROBES = 32
 _WORTH_PROBING = 2 * 10**7
 # A grid that can stretch the k-distance by more than this leaves too many lists unsettled.
 _MOST_BLUR = 1.02
+# Below these sizes, byte codes cannot win back what probing for them takes.
+_COLUMNS_FOR_CODES, _ROWS_FOR_CODES = 96, 8_000
 
 
 class SearchPlan(NamedTuple):
@@ -30,6 +34,7 @@ class SearchPlan(NamedTuple):
     prunes: bool = False
     # The scan halves its work when points are searched against themselves, but not for new rows.
     scans_new_rows: bool = False
+    coding: Coding | None = None  # where byte codes should filter the scan
 
 
 def _capacity(crowd: int) -> int:
@@ -46,7 +51,7 @@ def make_plan(search: TreeSearch, rank: int, strategy: str | None, workers: Work
     """Walk the tree for a few points, to see how well it prunes and how many ties there are."""
     points, metric = search.points, search.blocks.precision.metric
     (n, columns), least = points.shape, _capacity(rank)
-    must_scan = strategy in ("scan", "pruned scan")
+    must_scan = strategy in ("scan", "pruned scan", "coded scan")
     if n * n * columns < _WORTH_PROBING and not must_scan:
         return SearchPlan(least)
     workers = workers._replace(progress=False)
@@ -69,6 +74,8 @@ def make_plan(search: TreeSearch, rank: int, strategy: str | None, workers: Work
     scanning, listing = 0.45 * n / LANES * (columns + 14), 70 * least
     # With box tests, a pair of blocks is measured only for the rows that reach across.
     share_left = min(1.0, 0.17 + 1.3 * leaves / len(search.tree.axes))
+    is_wide = HAS_BYTE_PRODUCTS and columns >= _COLUMNS_FOR_CODES and n >= _ROWS_FOR_CODES
+    may_code = is_squared(metric) and (strategy == "coded scan" or (is_wide and not strategy))
     if must_scan or (strategy is None and walking > share_left * scanning / 2 + listing):
         frame = Frame.around(points, metric)
         lengths = np.sqrt(2 * radii) if metric == COSINE else radii
@@ -76,11 +83,21 @@ def make_plan(search: TreeSearch, rank: int, strategy: str | None, workers: Work
         with np.errstate(divide="ignore", over="ignore"):
             blur = min(_high(widened / lengths), 2.0)
         if blur <= _MOST_BLUR or must_scan:
+            coding = None
+            if may_code:
+                rows = frame.rows(points[spaced(n, SAMPLE_ROWS)]), frame.rows(sample)
+                reaches = np.minimum(lengths, 2 * frame.radius / frame.scale) * frame.scale
+                coding = best_coding(*rows, reaches, n, rank, axes_anyway=must_scan)
+                if must_scan or coding.cycles < 0.9 * share_left * (columns + 14) / 32:
+                    scanning *= coding.cycles * 32 / (columns + 14)
+                else:
+                    coding = None
             return SearchPlan(
                 capacity_for(widened**2 / 2 if metric == COSINE else widened),
                 frame,
                 margin=(2 * blur - 1) ** (2 if is_squared(metric) else 1),
                 prunes=share_left < 1 or strategy == "pruned scan",
                 scans_new_rows=must_scan or walking > scanning + listing,
+                coding=coding,
             )
     return SearchPlan(capacity_for(radii) if np.mean(found.sizes < 0) > 0.1 else least)

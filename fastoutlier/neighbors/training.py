@@ -49,9 +49,9 @@ class TrainingSet:
             "Fit on a sample, and score the other rows with score_samples.",
         )
         round_off = find_round_off(X, workers) if merge else None
-        X = to_metric_space(snap(X, round_off or ()), metric)
+        X = snap(X, round_off or ())
         if metric == "cosine":
-            equalize_copies(X)
+            equalize_copies(X := to_metric_space(X, metric))
         points, weights, point_of_row, tree = collapse(X, workers)
         return cls(ExactIndex(points, metric, tree), point_of_row, weights, round_off)
 

@@ -34,7 +34,7 @@ def binary_columns(rng):
     return np.unique(rng.integers(2, size=(4000, 24)), axis=0)
 
 
-@pytest.mark.parametrize("strategy", [None, "tree", "scan", "pruned scan"])
+@pytest.mark.parametrize("strategy", [None, "tree", "scan", "pruned scan", "coded scan"])
 @pytest.mark.parametrize(
     "make", [offset_column, tiny_values, far_tight_clusters, tight_core, binary_columns]
 )

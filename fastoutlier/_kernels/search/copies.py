@@ -56,8 +56,8 @@ def distinct_rows(X: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 @kernel
 def place_bucket(
+    X: np.ndarray,
     rows: np.ndarray,
-    local_points: np.ndarray,
     local_point_of_row: np.ndarray,
     order: np.ndarray,
     first: int,
@@ -69,12 +69,12 @@ def place_bucket(
     numbers = np.empty(len(order), np.int64)
     for i in range(len(order)):
         numbers[order[i]] = first + i
-        for column in range(points.shape[1]):
-            points[first + i, column] = local_points[order[i], column]
     for i in range(len(rows)):
         point = numbers[local_point_of_row[i]]
         point_of_row[rows[i]] = point
         weights[point] += 1
+        for column in range(points.shape[1]):
+            points[point, column] = X[rows[i], column] + 0.0
 
 
 @kernel

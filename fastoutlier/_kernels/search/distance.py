@@ -35,6 +35,10 @@ def _add_square(builder: Any, total: Any, a: Any, b: Any) -> Any:
     return builder.fadd(total, builder.fmul(difference, difference))
 
 
+def _add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    return builder.fadd(total, builder.fmul(a, b))
+
+
 def add_absolute(builder: Any, total: Any, a: Any, b: Any) -> Any:
     return builder.fadd(total, call(builder, "fabs", builder.fsub(a, b)))
 
@@ -86,8 +90,14 @@ def _make_fold(combine: Callable[..., Any], merge: Callable[..., Any]) -> Any:
 
 
 _sum_of_squares = _make_fold(_add_square, ir.IRBuilder.fadd)
+_sum_of_products = _make_fold(_add_product, ir.IRBuilder.fadd)
 _sum_of_absolutes = _make_fold(add_absolute, ir.IRBuilder.fadd)
 _largest_absolute = _make_fold(keep_largest, maximum)
+
+
+@helper
+def squared_length(rows: np.ndarray, i: int) -> float:
+    return _sum_of_products(rows, i, rows, i)
 
 
 @helper

@@ -21,7 +21,7 @@ class Grid(NamedTuple):
     """Rows on the integer grid, in blocks that may end in padding. Each int32 packs two columns."""
 
     rows: np.ndarray  # (rows, pairs)
-    blocks: np.ndarray  # (blocks, pairs, LANES)
+    blocks: np.ndarray  # (blocks, pairs, LANES); none, and no boxes, where codes stand in
     sizes: np.ndarray  # the real rows of each block
     boxes: np.ndarray  # (blocks, 2, pairs)
     offsets: np.ndarray  # half the squared norms, for the dot-product form; else zeros
@@ -50,8 +50,7 @@ def fill_grid(
     """Round the rows of a range of blocks to the grid."""
     boxed = not is_squared(metric)
     clip, sign = (radius, 1) if boxed else (1e100, -1)
-    scaled = np.empty(2 * grid.rows.shape[1])
-    scaled[-1] = 0.0
+    scaled = np.zeros(2 * grid.rows.shape[1])
     for row in range(first * LANES, last * LANES):
         if grid.ids[row] < 0:
             continue
@@ -68,7 +67,8 @@ def fill_grid(
             moved = add_to_norm(metric, add_to_norm(metric, moved, a - low), b - high)
             square += low * low + high * high
             grid.rows[row, pair] = ((sign * high) << 16) | ((sign * low) & 0xFFFF)
-            grid.blocks[row // LANES, pair, row % LANES] = (high << 16) | (low & 0xFFFF)
+            if len(grid.blocks):
+                grid.blocks[row // LANES, pair, row % LANES] = (high << 16) | (low & 0xFFFF)
         grid.offsets[row] = 0 if boxed else square // 2
         grid.moved[row] = finish_norm(metric, moved)
 

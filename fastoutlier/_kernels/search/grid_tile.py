@@ -33,15 +33,17 @@ Finish = Callable[[Any, Any], Any]
 
 
 def _halves(builder: Any, packed: Any) -> Any:
-    return builder.bitcast(packed, ir.VectorType(ir.IntType(16), 2 * LANES))
+    if packed.type.element != INT32:
+        return packed
+    return builder.bitcast(packed, ir.VectorType(ir.IntType(16), 2 * packed.type.count))
 
 
 def _widen(builder: Any, halves: Any) -> Any:
-    return builder.sext(halves, ir.VectorType(INT32, 2 * LANES))
+    return builder.sext(halves, ir.VectorType(INT32, halves.type.count))
 
 
 def _add_pairs(builder: Any, total: Any, terms: Any) -> Any:
-    even, odd = (shuffle(builder, terms, terms, range(s, 2 * LANES, 2)) for s in (0, 1))
+    even, odd = (shuffle(builder, terms, terms, range(s, terms.type.count, 2)) for s in (0, 1))
     return builder.add(total, builder.add(even, odd))
 
 

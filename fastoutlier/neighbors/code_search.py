@@ -1,0 +1,74 @@
+"""The flat scan of wide rows, behind a filter of byte codes."""
+
+from functools import partial
+
+import numpy as np
+
+from fastoutlier._kernels.search.code_scan import NO_LIMIT, CodeScan, scan_codes
+from fastoutlier._kernels.search.codes import CHUNK, Codes, fill_codes, project
+from fastoutlier._kernels.search.grid import Grid
+from fastoutlier._kernels.search.scan import Scan
+from fastoutlier._kernels.search.tile import LANES, aligned_zeros
+from fastoutlier._kernels.search.tree import Tree
+from fastoutlier._parallel import Workers
+from fastoutlier.neighbors.build import collapse, leaves_of
+from fastoutlier.neighbors.flat_search import FlatSearch, Frame, Scanner, full_blocks
+from fastoutlier.neighbors.projection import Coding
+
+
+class CodeSearch(FlatSearch):
+    """Points lie in the order of a tree over their leading axes, so that near ones meet early."""
+
+    def __init__(
+        self, points: np.ndarray, tree: Tree, frame: Frame, coding: Coding, workers: Workers
+    ) -> None:
+        self._coding, self._tree, order = coding, tree, tree.order
+        if coding.leading is not None:
+            collapsed = collapse(points @ coding.leading, workers._replace(progress=False))
+            self._tree, order = collapsed.tree, collapsed.point_of_row.argsort()
+        grid = frame.grid(points, order, full_blocks(len(points)), workers, tiled=False)
+        self._adopt(frame, grid, prunes=False)
+        self._codes = self._encode(grid, workers)
+        self._moved = float(self._codes.moved.max())
+        self._no_limits = np.full(len(grid.ids), -NO_LIMIT, np.int16)
+
+    def _places(self, queries: np.ndarray, workers: Workers) -> np.ndarray:
+        """About where each query would stand among the points."""
+        keys = queries if self._coding.leading is None else queries @ self._coding.leading
+        return self._tree.starts[leaves_of(self._tree, keys, workers)]
+
+    def _grid_of(self, queries: np.ndarray, workers: Workers) -> Grid:
+        order = self._places(queries, workers).argsort()
+        return self.frame.grid(queries, order, full_blocks(len(queries)), workers, tiled=False)
+
+    def _encode(self, grid: Grid, workers: Workers) -> Codes:
+        n, (projection, count, _, _) = len(grid.ids), self._coding
+        codes = Codes(
+            np.zeros((n, count // 2), np.int32),
+            aligned_zeros((n // LANES, count // 2, LANES), np.int16),
+            aligned_zeros((n // LANES, count // CHUNK, LANES), np.int16),
+            np.zeros(n, np.int16),
+            np.zeros(n),
+            (2 * count // CHUNK - 1).bit_length(),
+        )
+        rows = grid.rows.view(np.int16)
+        workers.over_ranges(
+            lambda a, b: fill_codes(codes, project(rows[a:b], projection, count), a),
+            int(grid.sizes.sum()),
+            512,
+        )
+        return codes
+
+    def _scanner(self, work: Scan, queries: np.ndarray, workers: Workers) -> tuple[Scanner, int]:
+        codes, homes = self._codes, np.empty(0, np.int64)
+        if not work.mutual:
+            middles = np.arange(0, len(queries), LANES) + work.queries.sizes // 2
+            homes = self._places(queries[work.queries.ids[middles]], workers) // LANES
+            codes = self._encode(work.queries, workers)
+        scale = self._coding.projection.scale
+        # The last term covers float64's rounding in the projection, where a root magnifies it.
+        rounding = 2**18 * scale * (queries.shape[1] * np.finfo(float).eps) ** 0.5
+        error = self._moved + float(codes.moved.max()) + float(rounding)
+        limits = np.where(work.queries.ids >= 0, NO_LIMIT, -NO_LIMIT).astype(np.int16)
+        job = CodeScan(work, codes, self._codes, scale, error, limits, self._no_limits, homes)
+        return partial(scan_codes, job), self._coding.coordinates

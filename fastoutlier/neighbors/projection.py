@@ -1,0 +1,78 @@
+"""Probes wide rows for the byte codes that rule out most pairs at the least cost."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from fastoutlier._kernels.auto.small_tiles import to_blocks
+from fastoutlier._kernels.search.codes import BALL, BOX, CHUNK, Projection, project
+
+SAMPLE_ROWS = 2048
+_MOST_CHUNKS, _LEADING_AXES, _ROUNDS = 4, 16, 2
+# Finding the axes takes as long as scanning this many rows against each other.
+_ROWS_FOR_AXES = 12_000
+_COMPARED_ROWS = 512
+# Bounds are this much too wide while a scan runs, on average.
+_SLACK = 1.03
+
+
+class Coding(NamedTuple):
+    projection: Projection
+    coordinates: int
+    leading: np.ndarray | None  # the first few axes, along which points are put in order
+    cycles: float  # that a pair is expected to take
+
+
+def best_coding(
+    sample: np.ndarray, probes: np.ndarray, radii: np.ndarray, n: int, rank: int, axes_anyway: bool
+) -> Coding:
+    """`sample` and `probes` are int16 rows of a grid of n points, and `radii` are in its unit."""
+    columns, mean = sample.shape[1], sample.mean(axis=0)
+    choices: list[tuple[np.ndarray | None, int]] = [(None, -(-columns // CHUNK) * CHUNK)]
+    if most := min(columns // CHUNK, _MOST_CHUNKS) * (n >= _ROWS_FOR_AXES or axes_anyway):
+        axes = _principal_axes((sample - mean).astype(np.float32), most * CHUNK - 1)
+        choices += [
+            (axes[:, : count - 1], count) for count in range(CHUNK, most * CHUNK + 1, CHUNK)
+        ]
+
+    def coding(axes: np.ndarray | None, count: int) -> Coding:
+        projection = Projection(mean, *_blocks(axes, count), 1.0)
+        rows = project(np.vstack([probes, compared]), projection, count).reshape(
+            -1, count // CHUNK, CHUNK
+        )
+        lengths = np.linalg.norm(rows, axis=2, keepdims=True)
+        scale = BALL / max(float(np.quantile(lengths, 0.8)), 1.0)
+        rows = (rows * scale).clip(-BOX, BOX) * (BALL / np.maximum(lengths * scale, BALL))
+        own, others = np.split(rows.reshape(-1, count), [len(probes)])
+        squares = (own**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * own @ others.T
+        reaches = _SLACK * scale * radii + 2.3 * (count / 12) ** 0.5
+        surviving = np.mean(squares < reaches[:, None] ** 2) + 6 * rank / n
+        cycles = 0.3 + 1.15 * count / CHUNK + surviving * (30 + columns / 9)
+        leading = None if axes is None else axes[:, :_LEADING_AXES].copy()
+        return Coding(projection._replace(scale=scale), count, leading, float(cycles))
+
+    compared = sample[:: -(-len(sample) // _COMPARED_ROWS)]
+    return min((coding(*choice) for choice in choices), key=lambda coding: coding.cycles)
+
+
+def _principal_axes(rows: np.ndarray, count: int) -> np.ndarray:
+    """Orthonormal columns, of which any first few hold about as much variance as that many can."""
+    axes = np.random.default_rng(0).standard_normal((rows.shape[1], count), np.float32)
+    for _ in range(_ROUNDS):
+        axes = np.linalg.qr((rows.T @ (rows @ axes)).astype(np.float64))[0]
+        axes, exact = axes.astype(np.float32), axes
+    along = (rows @ axes).astype(np.float64)
+    return exact @ np.linalg.eigh(along.T @ along)[1][:, ::-1]
+
+
+def _blocks(axes: np.ndarray | None, count: int) -> tuple[np.ndarray, np.ndarray]:
+    if axes is None:
+        return np.empty((0, 0, 0)), np.empty((0, 0, 0))
+    return to_blocks(axes.T), to_blocks(_rotation(count))
+
+
+@cache
+def _rotation(count: int) -> np.ndarray:
+    """A random one evens out the coordinates' ranges, so that a byte holds each."""
+    return np.linalg.qr(np.random.default_rng(0).standard_normal((count, count)))[0]
