@@ -45,6 +45,17 @@ def unit_scale(magnitude: float, exponent: int = 0) -> float:
     return math.ldexp(1.0, min(exponent - math.frexp(magnitude)[1], 1000))
 
 
+def bulk_scale(points: np.ndarray, centre: np.ndarray | float, exponent: int) -> float:
+    """`unit_scale` of the largest value, unless that would take a usual row's offset under 1.
+
+    So a few huge values cannot make the squares of the others underflow. They pass 2**exponent.
+    """
+    extents = np.sort(np.abs(points[spaced(len(points), 64)] - centre).max(axis=1))
+    usual = float(extents[len(extents) // 2])
+    scale = unit_scale(largest_magnitude(points), exponent)
+    return max(scale, unit_scale(usual)) if usual else scale
+
+
 def spaced(total: int, count: int) -> np.ndarray:
     """Up to `count` sorted positions over `range(total)`, at uneven gaps that follow no period."""
     if count >= total:
@@ -83,7 +94,7 @@ def _grow_buckets(X: np.ndarray, workers: Workers) -> tuple[list[_Bucket], Split
         max(n // _BUCKETS, _LEAST_BUCKET_VALUES // columns, 16 * LANES), _MOST_BUCKET_ROWS
     )
     sample = X if n <= bucket_rows else X[spaced(n, n // _ROWS_PER_SAMPLE)]
-    scale = unit_scale(largest_magnitude(sample))
+    scale = bulk_scale(sample, 0.0, 0)
     if n <= bucket_rows:
         bucket = _grow_bucket(X, np.arange(n), scale)
         return [bucket], bucket.splits

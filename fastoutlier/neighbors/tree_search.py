@@ -17,8 +17,7 @@ from fastoutlier._kernels.search.walk import Groups, walk
 from fastoutlier._kernels.search.within import RadiusJob, Reach, fill_reach, within
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
-from fastoutlier._validation import largest_magnitude
-from fastoutlier.neighbors.build import leaves_of, unit_scale
+from fastoutlier.neighbors.build import bulk_scale, leaves_of
 
 ENTRY_BYTES = 12
 TOO_MANY_TIES = "Very many rows tie for the k-th place: add columns that tell them apart."
@@ -42,14 +41,14 @@ class TreeSearch:
         self.points, self.tree = points, tree
         columns, n_leaves = points.shape[1], len(tree.axes)
         relative = (columns + 8) * float(np.finfo(dtype).eps)
-        magnitude = largest_magnitude(points)
         # The scales leave room above for far queries, and below for squares of small lengths.
         if dtype is np.float32:
             centre = sampled_centre(points)
-            scale, per_norm, underflow = unit_scale(magnitude, 40), 2.0**-23 * (1 + relative), 1e-18
+            exponent, per_norm, underflow = 40, 2.0**-23 * (1 + relative), 1e-18
         else:
             centre = np.zeros(columns)
-            scale, per_norm, underflow = unit_scale(magnitude, 480), 0.0, 1e-140
+            exponent, per_norm, underflow = 480, 0.0, 1e-140
+        scale = bulk_scale(points, centre, exponent)
         precision = Precision(metric, scale, relative, per_norm, underflow * columns)
         self.blocks = new_blocks(n_leaves, len(tree.children), centre, dtype, precision)
         workers.over_ranges(

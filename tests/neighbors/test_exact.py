@@ -4,6 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from fastoutlier import LOF, _memory, knn_graph
+from fastoutlier._kernels.search.settle import Job, NeighborTable
+from fastoutlier._parallel import SERIAL
 from fastoutlier.neighbors.exact import ExactIndex
 from fastoutlier.neighbors.flat_search import _tournament
 from tests import awkward, naive
@@ -52,6 +54,34 @@ def test_true_neighbours_across_buckets_and_bands(make, strategy, monkeypatch):
 def test_the_probe_scans_only_where_boxes_prune_little(columns, scans):
     index = knn_graph(np.random.default_rng(1).normal(size=(6000, columns))).training.index
     assert (index._flat is not None) == scans
+
+
+@pytest.mark.parametrize("huge", [3.4e38, -3.4e38, 1e289])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_huge_row_adds_no_work_for_the_others(huge, dtype):
+    def walk(X):
+        search = ExactIndex(X, "euclidean").tree_search(SERIAL, dtype)
+        shape = len(X), 16
+        found = NeighborTable(np.empty(len(X), int), np.empty(shape, np.int32), np.empty(shape))
+        leaves = search.nearest(Job(X, X, 11, found), search.own_groups(), SERIAL)
+        return leaves, np.count_nonzero(found.sizes < 0)
+
+    X = np.random.default_rng(5).normal(size=(3000, 4))
+    plain, _ = walk(X)
+    X[0] = huge
+    leaves, unsettled = walk(X)
+    assert leaves < 1.5 * plain
+    assert unsettled == 1
+
+
+@pytest.mark.parametrize("metric", naive.METRICS[:3])
+@pytest.mark.parametrize("huge", [1e17, 3.4e38, 1e200])
+def test_clipped_points_keep_their_true_neighbours(huge, metric):
+    rng = np.random.default_rng(6)
+    X = rng.normal(size=(500, 3))
+    X[:100] *= huge
+    true = np.sort(naive.distances(X, X, metric), axis=1)[:, 1:6]
+    assert_allclose(knn_graph(X, 5, metric=metric).kneighbors()[0], true, rtol=1e-14)
 
 
 @pytest.mark.parametrize("kind", [awkward.gaussian, awkward.lattice, awkward.far_clusters])

@@ -3,7 +3,8 @@
 A point is stored as y = (x - centre) * scale, with each coordinate rounded by a factor of at most
 1 + u. So a point p within length L of a query q is off by at most u * (|q| + L), and q by u * |q|:
 their stored length is at most L * (1 + u) + 2 * u * |q|. A tile's own sums add a relative error
-of at most (columns + 3) * u. Clipping a far query towards the data shortens lengths only.
+of at most (columns + 3) * u. Far points and queries are clipped to one box around the data, which
+shortens lengths only, so the same bound holds for the clipped pair.
 """
 
 from typing import NamedTuple
@@ -39,7 +40,7 @@ class Blocks(NamedTuple):
 def new_blocks(
     leaves: int, nodes: int, centre: np.ndarray, dtype: type, precision: Precision
 ) -> Blocks:
-    """Unfilled blocks, with a clip that keeps a far query's squares finite."""
+    """Unfilled blocks, with a clip that keeps a far row's squares finite."""
     values = aligned_zeros((leaves, len(centre), LANES), dtype)
     clip = 2.0**50 if dtype is np.float32 else 2.0**490
     return Blocks(values, np.empty((nodes, 2, len(centre)), dtype), centre, clip, precision)
@@ -88,6 +89,7 @@ def fill_leaves(blocks: Blocks, tree: Tree, points: np.ndarray, first: int, last
             low, high = np.inf, -np.inf
             for lane in range(size):
                 value = (points[tree.order[start + lane], column] - centre[column]) * scale
+                value = min(max(value, -blocks.clip), blocks.clip)
                 values[leaf, column, lane] = value
                 low, high = min(low, value), max(high, value)
             for lane in range(size, LANES):
