@@ -58,10 +58,11 @@ def _take_all(items: deque[Task]) -> Iterator[Task]:
 
 
 class Workers(NamedTuple):
-    """How many threads to use, and whether to show a progress bar."""
+    """How many threads to use, whether to show a progress bar, and how much a search may list."""
 
     threads: int = 1
     progress: bool = False
+    most_entries: float = float("inf")  # set by a caller that can retry with fewer rows
 
     @classmethod
     def from_n_jobs(cls, n_jobs: int | None, progress: bool = False) -> "Workers":

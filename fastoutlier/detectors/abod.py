@@ -1,8 +1,12 @@
 """Angle-based outlier detection over the nearest neighbours."""
 
-from fastoutlier._kernels.scores.angles import angle_length
-from fastoutlier._kernels.scores.view import Score
+import numpy as np
+
+from fastoutlier._kernels.scores.angles import angle_length, choose_points
+from fastoutlier._kernels.scores.view import Score, View, over_subjects, table_shape
+from fastoutlier._parallel import Workers
 from fastoutlier.detectors.graph_detector import GraphDetector
+from fastoutlier.neighbors.remote import equidistant
 
 
 class ABOD(GraphDetector):
@@ -14,3 +18,15 @@ class ABOD(GraphDetector):
     """
 
     _score = Score(angle_length, geometric=True)
+
+    def _score_remote(
+        self, queries: np.ndarray, distances: np.ndarray, workers: Workers
+    ) -> np.ndarray:
+        """Each row sees its own angles, but ties of all points thin to the same few for all."""
+        training, k = self._state.training, self._state.k
+        n, columns = training.points.shape
+        near = equidistant(np.arange(n), np.ones(1))
+        lines, table, size = np.empty((2, n)), np.empty(table_shape(k, columns)), np.empty(1)
+        view = View(0, k, 0.0, near, training.weights, training.points, lines=lines, table=table)
+        over_subjects(choose_points, None, None)(view, 0, size)
+        return self._score_equidistant(queries, distances, lines[0, : int(size[0])], workers)

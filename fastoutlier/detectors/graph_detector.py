@@ -7,7 +7,7 @@ import numpy as np
 
 from fastoutlier._kernels.scores.view import Neighborhoods, Score, View, fitting_k
 from fastoutlier._kernels.search.distance import TIE
-from fastoutlier._kernels.search.lists import NO_LISTS, ranked_distances
+from fastoutlier._kernels.search.lists import NO_LISTS, empty_lists, ranked_distances
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_choice, check_count
 from fastoutlier.detectors.base import Detector, check_graph_metric
@@ -15,11 +15,13 @@ from fastoutlier.detectors.state import FINITE, TINY, PerPoint, Within
 from fastoutlier.detectors.steps import run_step, score_graph, score_new_rows
 from fastoutlier.neighbors.graph import NeighborGraph, detector_graph, warn_if_shrunk
 from fastoutlier.neighbors.metrics import METRICS
+from fastoutlier.neighbors.remote import equidistant, remote_rows
 from fastoutlier.neighbors.training import TrainingSet
 
 # After an approximate search, this share of the points is searched exactly, within these limits.
 _TOP_SHARE, _TOP_LEAST, _TOP_MOST = 0.0125, 500, 25_000
 _MOST_ROUNDS = 4
+_REMOTE_ENTRIES = 1 << 18  # list entries per task
 
 
 def _largest_k(known: Any) -> int:
@@ -122,6 +124,42 @@ class GraphDetector(Detector):
         return self._state.training.in_batches(X, self._state.k, self._score_batch, workers)
 
     def _score_batch(self, queries: np.ndarray, workers: Workers) -> np.ndarray:
+        remote, distances = remote_rows(self._state.training, queries)
+        if len(remote):
+            unreached = distances > self._reaches.max() * TIE  # so they have no reverse neighbours
+            remote, distances = remote[unreached], distances[unreached]
+        if not len(remote):
+            return self._score_searched(queries, workers)
+        scores, rest = np.empty(len(queries)), np.delete(np.arange(len(queries)), remote)
+        if len(rest):
+            scores[rest] = self._score_searched(queries[rest], workers)
+        scores[remote] = self._score_remote(queries[remote], distances, workers)
+        return scores
+
+    def _score_remote(
+        self, queries: np.ndarray, distances: np.ndarray, workers: Workers
+    ) -> np.ndarray:
+        """Rows that tie with all points. Unless angles count, their distance decides the score."""
+        levels, firsts, level_of = np.unique(distances, return_index=True, return_inverse=True)
+        everyone = np.arange(len(self._state.training.points))
+        return self._score_equidistant(queries[firsts], levels, everyone, workers)[level_of]
+
+    def _score_equidistant(
+        self, queries: np.ndarray, distances: np.ndarray, points: np.ndarray, workers: Workers
+    ) -> np.ndarray:
+        """Rows without reverse neighbours, each of which has all `points` at its one distance."""
+        score = self._declare(self._state.setting)
+
+        def run(start: int, stop: int) -> np.ndarray:
+            near = equidistant(points, distances[start:stop])
+            view = _view(score, self._state, near, queries[start:stop])
+            nobody = empty_lists(np.zeros(stop - start, np.int64))
+            return run_step(score, score.final, view._replace(reverse=nobody), new=True)
+
+        size = 1 + _REMOTE_ENTRIES // len(points)
+        return np.concatenate(workers.over_ranges(run, len(queries), size))
+
+    def _score_searched(self, queries: np.ndarray, workers: Workers) -> np.ndarray:
         state, training = self._state, self._state.training
         score, rank = self._declare(state.setting), min(max(state.k, 1), len(training.points))
         lists = training.index.nearest(queries, rank, workers)

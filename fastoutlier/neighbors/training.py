@@ -19,6 +19,9 @@ from fastoutlier.neighbors.metrics import METRICS, copy_distance, equalize_copie
 MAX_ROWS = 2**31 - 1
 # New rows are searched in batches of about this many list entries or coordinates.
 _BATCH_ENTRIES = 1 << 23
+# Ties may add this many entries to a batch's lists, unless it is down to a few rows.
+_TIED_ENTRIES, _FEW_ROWS = 1 << 22, 32
+_PARTS = 8
 # A new row this near a point, as a share of the spacing there, is a copy of it.
 _OF_SPACING = 1e-9
 
@@ -72,6 +75,11 @@ class TrainingSet:
         return group_by(np.array(self.point_of_row), len(self.points))
 
     @cached_property
+    def box(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each column's least and greatest value."""
+        return self.points.min(axis=0), self.points.max(axis=0)
+
+    @cached_property
     def _extent(self) -> float:
         """No two points are farther apart than this."""
         return float(self.points.max() - self.points.min()) * self.points.shape[1]
@@ -119,15 +127,19 @@ class TrainingSet:
         quiet = workers._replace(progress=False)
 
         def run(start: int, stop: int) -> np.ndarray:
+            n = stop - start
+            most = _TIED_ENTRIES + 4 * rank * n if n > _FEW_ROWS else np.inf
             try:
                 rows = snap(X[start:stop], self.round_off or ())
-                return work(to_metric_space(rows, self.metric, start), quiet)
+                return work(
+                    to_metric_space(rows, self.metric, start), quiet._replace(most_entries=most)
+                )
             except TooLargeError:
-                # A row far enough away ties with every training row.
-                if stop - start == 1:
+                # A far row may tie with most of the training rows.
+                if n == 1:
                     raise
-            middle = (start + stop) // 2
-            return np.concatenate([run(start, middle), run(middle, stop)])
+            step = -(-n // _PARTS)
+            return np.concatenate([run(a, min(a + step, stop)) for a in range(start, stop, step)])
 
         size = max(1, _BATCH_ENTRIES // (rank + X.shape[1]))
         if len(X) <= size:

@@ -15,7 +15,7 @@ from fastoutlier._kernels.search.tile import LANES
 from fastoutlier._kernels.search.tree import Tree
 from fastoutlier._kernels.search.walk import Groups, walk
 from fastoutlier._kernels.search.within import RadiusJob, Reach, fill_reach, within
-from fastoutlier._memory import require_memory
+from fastoutlier._memory import TooLargeError, require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier.neighbors.build import bulk_scale, leaves_of
 
@@ -30,6 +30,13 @@ def sampled_centre(points: np.ndarray) -> np.ndarray:
     """A middle that outliers don't move."""
     sample = points[:: 1 + len(points) // 64]
     return np.sort(sample, axis=0)[len(sample) // 2].copy()
+
+
+def require_entries(entries: float, workers: Workers, remedy: str) -> None:
+    """Raise TooLargeError unless a radius search has the room, and the leave, to list so many."""
+    if entries > workers.most_entries:
+        raise TooLargeError(f"Listing {entries:,.0f} neighbours at once is too many. {remedy}")
+    require_memory(ENTRY_BYTES * entries, "Listing the neighbours", remedy)
 
 
 class TreeSearch:
@@ -114,7 +121,7 @@ class TreeSearch:
             pieces = []
             room = (groups.starts[last] - groups.starts[first]) * (2 * job.rank + LANES)
             while first < last:
-                require_memory(ENTRY_BYTES * (room + sum(totals)), "Listing the neighbours", remedy)
+                require_entries(room + sum(totals), workers, remedy)
                 out = np.empty(room, np.int32), np.empty(room)
                 first, end, needed = within(
                     job, self.tree, self.blocks, groups, first, last, sizes, *out

@@ -60,7 +60,7 @@ def _is_after(points: np.ndarray, a: int, b: int) -> bool:
 
 
 @helper
-def _choose_points(view: View, p: int) -> int:
+def choose_points(view: View, p: int) -> int:
     """Put p's list in `view.lines[0]`, and return its size.
 
     Work grows with its square, so a crowd of ties is thinned: evenly, in order of value.
@@ -91,7 +91,7 @@ def _choose_points(view: View, p: int) -> int:
 @helper
 def angle_length(view: View, p: int) -> float:
     """The variance to the power -1/4, times the share of N(p) that isn't p's copies."""
-    points, queries, size = view.points, view.queries, _choose_points(view, p)
+    points, queries, size = view.points, view.queries, choose_points(view, p)
     if size == 0:
         return 0.0
     table = view.table
