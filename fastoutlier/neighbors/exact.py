@@ -9,17 +9,25 @@ from fastoutlier._kernels.search.lists import Lists, ranked_distances
 from fastoutlier._kernels.search.settle import BLURRED, CROWDED, Job, NeighborTable
 from fastoutlier._kernels.search.tree import Tree
 from fastoutlier._kernels.search.within import RadiusJob, Reach
-from fastoutlier._memory import require_memory
+from fastoutlier._memory import TooLargeError, require_memory
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.neighbors.build import spaced, tree_over
 from fastoutlier.neighbors.flat_search import FlatSearch
 from fastoutlier.neighbors.metrics import METRICS
 from fastoutlier.neighbors.plan import SearchPlan, make_plan
-from fastoutlier.neighbors.tree_search import ENTRY_BYTES, TOO_MANY_TIES, TreeSearch
+from fastoutlier.neighbors.tree_search import (
+    ENTRY_BYTES,
+    TOO_MANY_TIES,
+    TreeSearch,
+    require_entries,
+)
 
 # A shortlist's cost grows with the square of its length, so longer lists come from radii.
 _LONGEST_SHORTLIST = 512
 _GUIDE_RANK = 96
+_FORECAST_ROWS = 16
+# Lists that hold most points tell rows apart too little to be worth minutes and gigabytes.
+_MOST_IDLE_TIES = 2 * 10**8
 
 
 class ExactIndex:
@@ -136,6 +144,17 @@ class ExactIndex:
         """`nearest`, among the points within each radius or tied with it."""
         search = self.tree_search(workers, dtype)
         job = RadiusJob(queries, radii * TIE, self.points, search.no_reach, rank)
+        if len(queries) > 16 * _FORECAST_ROWS:
+            # Refuse now, not once the lists have filled the memory. Joining them takes a copy.
+            sample = spaced(len(queries), _FORECAST_ROWS)
+            groups = search.groups(queries, sample, SERIAL)
+            lists = search.within(job, groups, SERIAL, TOO_MANY_TIES).select(sample)
+            usual = int(np.median(lists.stops - lists.starts))
+            what = f"Listing about {usual:,} neighbours for each of {len(queries):,} rows"
+            if usual - rank > len(self.points) / 2 and usual * len(queries) > _MOST_IDLE_TIES:
+                raise TooLargeError(f"{what} is too slow to be of use. {TOO_MANY_TIES}")
+            require_memory(2 * ENTRY_BYTES * usual * len(queries), what, TOO_MANY_TIES)
+            require_entries(usual * len(queries), workers, TOO_MANY_TIES)
         return search.within(job, search.groups(queries, None, workers), workers, TOO_MANY_TIES)
 
     def within(

@@ -20,7 +20,9 @@ from fastoutlier._parallel import Workers
 from fastoutlier.neighbors.build import bulk_scale, leaves_of
 
 ENTRY_BYTES = 12
-TOO_MANY_TIES = "Very many rows tie for the k-th place: add columns that tell them apart."
+TOO_MANY_TIES = (
+    "Very many rows tie for the k-th place: add columns, or choose a metric, that tell them apart."
+)
 # Multiplications per task if nothing is pruned: about half a second.
 _TASK_WORK = 10**10
 _SMALL_WORK = 3 * 10**7

@@ -126,3 +126,17 @@ def test_far_rows_that_tie_with_everything_are_scored_in_smaller_batches(monkeyp
     assert_array_equal(detector.score_samples(far), expected)
     with pytest.raises(MemoryError, match="tie for the k-th place"):
         detector._state.training.index.nearest(far, 20)
+
+
+def test_ties_past_memory_are_refused_before_they_are_listed(monkeypatch):
+    monkeypatch.setattr(_memory, "available_bytes", lambda: 100_000_000)
+    X = np.random.default_rng(7).integers(2, size=(3000, 40))
+    with pytest.raises(MemoryError, match=r"about 3,000 neighbours for each of 3,000 rows.*metric"):
+        knn_graph(X, metric="chebyshev")
+
+
+def test_many_rows_that_all_tie_are_refused_whatever_the_memory(monkeypatch):
+    monkeypatch.setattr(_memory, "available_bytes", lambda: 10**15)
+    X = np.random.default_rng(8).integers(2, size=(15_000, 24))
+    with pytest.raises(ValueError, match=r"too slow to be of use.*tie for the k-th place"):
+        knn_graph(X, metric="chebyshev")
