@@ -24,6 +24,8 @@ POOR_RECALL = 0.9
 _LEAST_WIDTH = 21
 # A point's float32 rounding may be this share of its k-distance before it needs an exact search.
 _BLUR = 0.01
+# Past this multiple of a usual row's extent, 8 bits per column no longer tell usual rows apart.
+_WIDEST_FOR_CODES = 8
 _CHUNK = 4096
 
 # Numba's "workqueue" threads abort the process under concurrent callers.
@@ -119,6 +121,11 @@ def _as_float32(points: np.ndarray, code: int, workers: Workers) -> tuple[np.nda
     return singles, errors
 
 
+def _suits_codes(singles: np.ndarray) -> bool:
+    """Whether NN-descent may start on 8-bit codes, which span each column's whole range."""
+    return bool(max(singles.max(), -singles.min()) <= _WIDEST_FOR_CODES)
+
+
 def _descend(
     singles: np.ndarray, metric: str, width: int, random: np.random.RandomState, workers: Workers
 ) -> np.ndarray:
@@ -138,6 +145,7 @@ def _descend(
             metric="euclidean" if metric == "cosine" else metric,
             n_neighbors=width,
             random_state=random,
+            progressive_build="auto" if _suits_codes(singles) else False,
             n_jobs=min(workers.threads, numba.config.NUMBA_NUM_THREADS),
         )
         return np.array(descent.neighbor_graph[0], np.int32, order="C")

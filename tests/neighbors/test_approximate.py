@@ -10,6 +10,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastoutlier import FINFLO, INFLO, KNN, LOF, knn_graph
+from fastoutlier._kernels.search.distance import EUCLIDEAN
+from fastoutlier._parallel import SERIAL
 from fastoutlier.neighbors import approximate
 from tests import naive
 
@@ -54,6 +56,14 @@ def test_nn_descent_finds_the_neighbours_at_exact_distances(X, metric):
     assert (indices != np.arange(len(X))[:, None]).all()
     assert recall_of(graph, X, metric) > 0.99
     assert graph.estimated_recall > 0.99
+
+
+def test_a_few_large_rows_do_not_blur_the_other_wide_ones():
+    rng = np.random.default_rng(1)
+    X = rng.standard_normal((2000, 10)) @ rng.standard_normal((10, 512))
+    assert approximate._suits_codes(approximate._as_float32(X, EUCLIDEAN, SERIAL)[0])
+    X[::200] *= 1000
+    assert knn_graph(X, K, search="approximate").estimated_recall > 0.99
 
 
 def test_a_seed_repeats_a_fit_even_among_concurrent_callers():
