@@ -16,6 +16,7 @@ from numpy.testing import assert_array_equal
 
 import fastoutlier
 from fastoutlier import FINFLO, LOF
+from fastoutlier._kernels import jit
 from fastoutlier._kernels.jit import target_has
 from fastoutlier._parallel import Workers
 from tests.interrupts import two_arrays
@@ -177,6 +178,21 @@ def test_plainer_processors(cpu, features, tmp_path):
         pytest.skip("this processor either is an AVX2 target already, or cannot run one")
     settings = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
     assert python(AWKWARD_INPUTS, NUMBA_CACHE_DIR=str(tmp_path), **settings) == "same"
+
+
+@pytest.mark.parametrize(
+    ("triple", "has_neon"),
+    [
+        ("arm64-apple-darwin23.4.0", True),
+        ("aarch64-unknown-linux-gnu", True),
+        ("x86_64-apple-darwin", False),
+    ],
+)
+def test_neon_follows_the_architecture_where_no_features_are_known(triple, has_neon, monkeypatch):
+    monkeypatch.setattr(jit, "_FEATURES", "")
+    monkeypatch.setattr(jit, "get_process_triple", lambda: triple)
+    assert target_has("neon") == has_neon
+    assert not target_has("avx2")
 
 
 @pytest.mark.skipif(target_has("avx512bw"), reason="every other test runs these shapes")

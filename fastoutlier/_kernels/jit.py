@@ -14,6 +14,7 @@ from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import get_process_triple
 from numba.core import cgutils as cgutils
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import get_host_cpu_features
@@ -28,6 +29,9 @@ _FEATURES = get_host_cpu_features() if _FEATURES is None else _FEATURES
 
 
 def target_has(feature: str) -> bool:
+    # Every 64-bit ARM processor has NEON, but on Apple's llvmlite reports no features at all.
+    if feature == "neon" and get_process_triple().startswith(("aarch64", "arm64")):
+        return True
     return f"+{feature}" in _FEATURES.split(",")
 
 
