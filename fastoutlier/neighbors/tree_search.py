@@ -15,13 +15,14 @@ from fastoutlier._kernels.search.tile import LANES
 from fastoutlier._kernels.search.tree import Tree
 from fastoutlier._kernels.search.walk import Groups, walk
 from fastoutlier._kernels.search.within import RadiusJob, Reach, fill_reach, within
-from fastoutlier._memory import require_memory
+from fastoutlier._memory import TooLargeError, require_memory
 from fastoutlier._parallel import Workers
-from fastoutlier._validation import largest_magnitude
-from fastoutlier.neighbors.build import leaves_of, unit_scale
+from fastoutlier.neighbors.build import bulk_scale, leaves_of
 
 ENTRY_BYTES = 12
-TOO_MANY_TIES = "Very many rows tie for the k-th place: add columns that tell them apart."
+TOO_MANY_TIES = (
+    "Very many rows tie for the k-th place: add columns, or choose a metric, that tell them apart."
+)
 # Multiplications per task if nothing is pruned: about half a second.
 _TASK_WORK = 10**10
 _SMALL_WORK = 3 * 10**7
@@ -33,6 +34,13 @@ def sampled_centre(points: np.ndarray) -> np.ndarray:
     return np.sort(sample, axis=0)[len(sample) // 2].copy()
 
 
+def require_entries(entries: float, workers: Workers, remedy: str) -> None:
+    """Raise TooLargeError unless a radius search has the room, and the leave, to list so many."""
+    if entries > workers.most_entries:
+        raise TooLargeError(f"Listing {entries:,.0f} neighbours at once is too many. {remedy}")
+    require_memory(ENTRY_BYTES * entries, "Listing the neighbours", remedy)
+
+
 class TreeSearch:
     """A tree, with its points in blocks of one precision."""
 
@@ -42,14 +50,14 @@ class TreeSearch:
         self.points, self.tree = points, tree
         columns, n_leaves = points.shape[1], len(tree.axes)
         relative = (columns + 8) * float(np.finfo(dtype).eps)
-        magnitude = largest_magnitude(points)
         # The scales leave room above for far queries, and below for squares of small lengths.
         if dtype is np.float32:
             centre = sampled_centre(points)
-            scale, per_norm, underflow = unit_scale(magnitude, 40), 2.0**-23 * (1 + relative), 1e-18
+            exponent, per_norm, underflow = 40, 2.0**-23 * (1 + relative), 1e-18
         else:
             centre = np.zeros(columns)
-            scale, per_norm, underflow = unit_scale(magnitude, 480), 0.0, 1e-140
+            exponent, per_norm, underflow = 480, 0.0, 1e-140
+        scale = bulk_scale(points, centre, exponent)
         precision = Precision(metric, scale, relative, per_norm, underflow * columns)
         self.blocks = new_blocks(n_leaves, len(tree.children), centre, dtype, precision)
         workers.over_ranges(
@@ -115,7 +123,7 @@ class TreeSearch:
             pieces = []
             room = (groups.starts[last] - groups.starts[first]) * (2 * job.rank + LANES)
             while first < last:
-                require_memory(ENTRY_BYTES * (room + sum(totals)), "Listing the neighbours", remedy)
+                require_entries(room + sum(totals), workers, remedy)
                 out = np.empty(room, np.int32), np.empty(room)
                 first, end, needed = within(
                     job, self.tree, self.blocks, groups, first, last, sizes, *out
