@@ -6,6 +6,7 @@ import fastoutlier
 
 from .timing import sized
 from .workloads import (
+    decaying_spectrum,
     gaussian,
     labelled_mixture,
     mixture,
@@ -15,10 +16,12 @@ SHAPES = {
     "narrow": (mixture, sized(1_000_000, 50_000), 3),
     "clustered": (mixture, sized(100_000, 5_000), 20),
     "wide": (gaussian, sized(20_000, 1_000), 128),
+    "embeddings": (decaying_spectrum, sized(50_000, 1_000), 384),
 }
 
 
 def compile_kernels():
+    fastoutlier.LOF().fit(decaying_spectrum(sized(13_000, 100), 384))
     for columns in (3, 64):
         X = gaussian(3000, columns)
         for name in Detectors.params:
@@ -36,7 +39,7 @@ class Search:
     def setup(self, shape):
         make, rows, columns = SHAPES[shape]
         self.X = make(rows, columns)
-        fastoutlier.LOF().fit(self.X[:1000])  # loads the kernels
+        fastoutlier.LOF().fit(self.X[:13_000])  # loads the kernels
 
     def time_lof_fit(self, shape):
         fastoutlier.LOF().fit(self.X)

@@ -39,6 +39,14 @@ def gaussian(rows: int, columns: int) -> np.ndarray:
     return np.random.default_rng(0).standard_normal((rows, columns))
 
 
+def decaying_spectrum(rows: int, columns: int) -> np.ndarray:
+    """Float32 rows whose variance falls from axis to axis, as that of embeddings does."""
+    rng = np.random.default_rng(0)
+    axes = np.linalg.qr(rng.standard_normal((columns, columns)))[0].astype(np.float32)
+    spreads = np.arange(1, columns + 1, dtype=np.float32) ** -0.75
+    return rng.standard_normal((rows, columns), np.float32) @ (spreads[:, None] * axes)
+
+
 def binary(rows: int, columns: int) -> np.ndarray:
     return np.random.default_rng(0).integers(2, size=(rows, columns)).astype(float)
 

@@ -68,23 +68,19 @@ class ExactIndex:
         return self._nearest(self.points, rank, workers, own=True)
 
     def _nearest(self, queries: np.ndarray, rank: int, workers: Workers, own: bool) -> Lists:
-        n = len(queries)
-
-        def require(entries: int, entry_bytes: int) -> None:
-            require_memory(
-                n * entries * entry_bytes,
-                f"A graph of {n:,} points with {rank - own:,} neighbours each",
-                "Lower n_neighbors, or fit on a sample and score the rest with score_samples.",
-            )
-
         if rank > _LONGEST_SHORTLIST:
-            require(rank, 2 * ENTRY_BYTES)
+            _require_graph(len(queries), rank - own, rank * 2 * ENTRY_BYTES)
             return self._nearest_by_radius(queries, rank, workers)
         if rank not in self._plans:
             self._plans[rank] = make_plan(self.tree_search(workers), rank, self.strategy, workers)
-        plan = self._plans[rank]
-        capacity, use_scan = plan.capacity, plan.frame is not None and (own or plan.scans_new_rows)
-        require(capacity, ENTRY_BYTES + 8 * use_scan)
+        return self._follow(self._plans[rank], queries, rank, workers, own)
+
+    def _follow(
+        self, plan: SearchPlan, queries: np.ndarray, rank: int, workers: Workers, own: bool
+    ) -> Lists:
+        n, capacity = len(queries), plan.capacity
+        use_scan = plan.frame is not None and (own or plan.scans_new_rows)
+        _require_graph(n, rank - own, capacity * (ENTRY_BYTES + 8 * use_scan))
         # Spare room for long lists costs nothing until it is touched.
         room = n * capacity
         points, distances = np.empty(room + room // 4, np.int32), np.empty(room + room // 4)
@@ -103,7 +99,14 @@ class ExactIndex:
             search.nearest(job, groups, workers)
         starts = np.arange(0, room, capacity)
         lists = Lists(starts, starts + found.sizes, points, distances)
-        return lists if found.sizes.min() > 0 else self._finish(job, lists, workers)
+        if found.sizes.min() > 0:
+            return lists
+        which = np.flatnonzero(found.sizes < 0)
+        if use_scan and plan.coding and not len(blurred) and len(which) <= 1 + n // 16:
+            # A few rows are sooner scanned again than the tree's blocks are built again.
+            longer = self._follow(plan.with_longer_lists(), queries[which], rank, workers, False)
+            return _replaced(lists, room, which, longer)
+        return self._finish(job, lists, workers)
 
     def _finish(self, job: Job, lists: Lists, workers: Workers) -> Lists:
         """Complete the lists that a shortlist could not settle."""
@@ -190,6 +193,14 @@ class ExactIndex:
             else:
                 self._flat = FlatSearch(self.points, tree, plan.frame, plan.prunes, workers)
         return self._flat
+
+
+def _require_graph(n: int, neighbours: int, bytes_each: int) -> None:
+    require_memory(
+        n * bytes_each,
+        f"A graph of {n:,} points with {neighbours:,} neighbours each",
+        "Lower n_neighbors, or fit on a sample and score the rest with score_samples.",
+    )
 
 
 def _replaced(lists: Lists, end: int, which: np.ndarray, more: Lists) -> Lists:

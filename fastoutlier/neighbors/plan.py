@@ -36,6 +36,10 @@ class SearchPlan(NamedTuple):
     scans_new_rows: bool = False
     coding: Coding | None = None  # where byte codes should filter the scan
 
+    def with_longer_lists(self) -> "SearchPlan":
+        """For one more try, by the scan that is already built, at rows that were crowded."""
+        return SearchPlan(4 * self.capacity, self.frame, 1.25 * self.margin, scans_new_rows=True)
+
 
 def _capacity(crowd: int) -> int:
     """Room for `crowd` candidates, and for enough more to prove that none is missing."""

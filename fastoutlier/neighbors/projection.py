@@ -14,7 +14,9 @@ _MOST_CHUNKS, _LEADING_AXES, _ROUNDS = 4, 16, 2
 _ROWS_FOR_AXES = 12_000
 _COMPARED_ROWS = 512
 # Bounds are this much too wide while a scan runs, on average.
-_SLACK = 1.03
+_SLACK = 1.05
+# Where neighbours lie past this share of the usual distance, a few axes can rule nothing out.
+_NO_CONTRAST = 0.85
 
 
 class Coding(NamedTuple):
@@ -30,7 +32,10 @@ def best_coding(
     """`sample` and `probes` are int16 rows of a grid of n points, and `radii` are in its unit."""
     columns, mean = sample.shape[1], sample.mean(axis=0)
     choices: list[tuple[np.ndarray | None, int]] = [(None, -(-columns // CHUNK) * CHUNK)]
-    if most := min(columns // CHUNK, _MOST_CHUNKS) * (n >= _ROWS_FOR_AXES or axes_anyway):
+    compared = sample[:: -(-len(sample) // _COMPARED_ROWS)]
+    usual = np.sqrt(2 * compared.var(axis=0).sum())
+    promising = n >= _ROWS_FOR_AXES and np.median(radii) < _NO_CONTRAST * usual
+    if most := min(columns // CHUNK, _MOST_CHUNKS) * bool(promising or axes_anyway):
         axes = _principal_axes((sample - mean).astype(np.float32), most * CHUNK - 1)
         choices += [
             (axes[:, : count - 1], count) for count in range(CHUNK, most * CHUNK + 1, CHUNK)
@@ -48,11 +53,10 @@ def best_coding(
         squares = (own**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * own @ others.T
         reaches = _SLACK * scale * radii + 2.3 * (count / 12) ** 0.5
         surviving = np.mean(squares < reaches[:, None] ** 2) + 6 * rank / n
-        cycles = 0.3 + 1.15 * count / CHUNK + surviving * (30 + columns / 9)
+        cycles = 0.3 + 1.15 * count / CHUNK + surviving * (40 + columns / 8)
         leading = None if axes is None else axes[:, :_LEADING_AXES].copy()
         return Coding(projection._replace(scale=scale), count, leading, float(cycles))
 
-    compared = sample[:: -(-len(sample) // _COMPARED_ROWS)]
     return min((coding(*choice) for choice in choices), key=lambda coding: coding.cycles)
 
 
