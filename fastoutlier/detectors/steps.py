@@ -43,7 +43,7 @@ def score_graph(
     if score.factor:
         view = view._replace(factors=run_step(score, score.factor, view, workers))
     if score.counts_reverse:
-        view = view._replace(reverse_counts=graph.point_reverse_counts)
+        view = view._replace(reverse_counts=graph.count_reverse(workers))
     if score.term:
         total = (run_step(score, score.term, view, workers) * view.weights).sum()
         view = view._replace(summary=float(total / len(graph.training.point_of_row)))

@@ -18,7 +18,7 @@ from fastoutlier._kernels.scores.reverse import (
 from fastoutlier._kernels.scores.view import Neighborhoods
 from fastoutlier._kernels.search.lists import Lists, empty_lists, ranked_distances, shortened_stops
 from fastoutlier._memory import require_memory
-from fastoutlier._parallel import Workers
+from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier._round_off import find_round_off, widest_round_off
 from fastoutlier._validation import check_choice, check_count, check_rows, column_names
 from fastoutlier.neighbors.approximate import (
@@ -80,7 +80,7 @@ class NeighborGraph:
     @property
     def reverse_counts(self) -> np.ndarray:
         """For each row, how many rows have it as a neighbour."""
-        return self.point_reverse_counts[self.training.point_of_row]
+        return self.count_reverse(SERIAL)[self.training.point_of_row]
 
     def with_neighbors(self, n_neighbors: int) -> "NeighborGraph":
         """The graph at a smaller k. It shares this one's memory."""
@@ -168,15 +168,20 @@ class NeighborGraph:
             others, ranked_distances(self._lists, self.k + 1), self.training.weights - 1
         )
 
-    @cached_property
-    def point_reverse_counts(self) -> np.ndarray:
+    def count_reverse(self, workers: Workers) -> np.ndarray:
         """The size of R(p) for each distinct point."""
         lists, weights = self.neighborhoods.lists, self.training.weights
-        counts = weights - 1
-        for start in range(0, len(weights), CHUNK):
-            chunk = slice(start, start + CHUNK)
-            add_reverse_counts(lists.select(chunk), weights[chunk], counts)
-        return counts
+
+        def count(first: int, last: int) -> np.ndarray:
+            counts = np.zeros_like(weights)
+            for start in range(first, last, CHUNK):
+                chunk = slice(start, min(start + CHUNK, last))
+                add_reverse_counts(lists.select(chunk), weights[chunk], counts)
+            return counts
+
+        # Each part has counts of its own, so there are only a few.
+        size = max(CHUNK, 1 + len(weights) // min(workers.threads, 4))
+        return sum(workers.over_ranges(count, len(weights), size), weights - 1)
 
     def reverse_lists(self, workers: Workers, wanted: np.ndarray) -> Lists:
         """The points of R(p) outside N(p), for each distinct point that is `wanted`."""
