@@ -39,7 +39,7 @@ print_header("Set", *(f"{name}, s" for name in sides))
 for path in sorted(options.folder.glob("*.npz")):
     everything = np.random.default_rng(0).permutation(np.load(path)["X"].astype(np.float32))
     for fit in sides.values():
-        fit(everything[:13_000])
+        fit(everything[:25_000])
     for rows in options.rows:
         X = everything[:rows]
         times = [timed(lambda fit=fit, X=X: fit(X))[1] for fit in sides.values()]

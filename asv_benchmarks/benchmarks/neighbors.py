@@ -21,7 +21,7 @@ SHAPES = {
 
 
 def compile_kernels():
-    fastoutlier.LOF().fit(decaying_spectrum(sized(13_000, 100), 384))
+    fastoutlier.LOF().fit(decaying_spectrum(sized(25_000, 100), 384))
     for columns in (3, 64):
         X = gaussian(3000, columns)
         for name in Detectors.params:
@@ -39,7 +39,7 @@ class Search:
     def setup(self, shape):
         make, rows, columns = SHAPES[shape]
         self.X = make(rows, columns)
-        fastoutlier.LOF().fit(self.X[:13_000])  # loads the kernels
+        fastoutlier.LOF().fit(self.X[:1000])  # loads the kernels
 
     def time_lof_fit(self, shape):
         fastoutlier.LOF().fit(self.X)

@@ -22,7 +22,7 @@ _WORTH_PROBING = 2 * 10**7
 # A grid that can stretch the k-distance by more than this leaves too many lists unsettled.
 _MOST_BLUR = 1.02
 # Below these sizes, byte codes cannot win back what probing for them takes.
-_COLUMNS_FOR_CODES, _ROWS_FOR_CODES = 96, 8_000
+_COLUMNS_FOR_CODES, _CYCLES_FOR_CODES = 96, 2 * 10**9
 
 
 class SearchPlan(NamedTuple):
@@ -78,7 +78,9 @@ def make_plan(search: TreeSearch, rank: int, strategy: str | None, workers: Work
     scanning, listing = 0.45 * n / LANES * (columns + 14), 70 * least
     # With box tests, a pair of blocks is measured only for the rows that reach across.
     share_left = min(1.0, 0.17 + 1.3 * leaves / len(search.tree.axes))
-    is_wide = HAS_BYTE_PRODUCTS and columns >= _COLUMNS_FOR_CODES and n >= _ROWS_FOR_CODES
+    pair_cycles = share_left * (columns + 14) / 32
+    is_long = pair_cycles * n * n / 2 >= _CYCLES_FOR_CODES
+    is_wide = HAS_BYTE_PRODUCTS and columns >= _COLUMNS_FOR_CODES and is_long
     may_code = is_squared(metric) and (strategy == "coded scan" or (is_wide and not strategy))
     if must_scan or (strategy is None and walking > share_left * scanning / 2 + listing):
         frame = Frame.around(points, metric)
@@ -92,7 +94,7 @@ def make_plan(search: TreeSearch, rank: int, strategy: str | None, workers: Work
                 rows = frame.rows(points[spaced(n, SAMPLE_ROWS)]), frame.rows(sample)
                 reaches = np.minimum(lengths, 2 * frame.radius / frame.scale) * frame.scale
                 coding = best_coding(*rows, reaches, n, rank, axes_anyway=must_scan)
-                if must_scan or coding.cycles < 0.9 * share_left * (columns + 14) / 32:
+                if must_scan or coding.cycles < 0.9 * pair_cycles:
                     scanning *= coding.cycles * 32 / (columns + 14)
                 else:
                     coding = None

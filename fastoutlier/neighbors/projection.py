@@ -4,14 +4,13 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from fastoutlier._kernels.auto.small_tiles import to_blocks
 from fastoutlier._kernels.search.codes import BALL, BOX, CHUNK, Projection, project
 
 SAMPLE_ROWS = 2048
 _MOST_CHUNKS, _LEADING_AXES, _ROUNDS = 4, 16, 2
-# Finding the axes takes as long as scanning this many rows against each other.
-_ROWS_FOR_AXES = 12_000
 _COMPARED_ROWS = 512
 # Bounds are this much too wide while a scan runs, on average.
 _SLACK = 1.05
@@ -34,7 +33,7 @@ def best_coding(
     choices: list[tuple[np.ndarray | None, int]] = [(None, -(-columns // CHUNK) * CHUNK)]
     compared = sample[:: -(-len(sample) // _COMPARED_ROWS)]
     usual = np.sqrt(2 * compared.var(axis=0).sum())
-    promising = n >= _ROWS_FOR_AXES and np.median(radii) < _NO_CONTRAST * usual
+    promising = np.median(radii) < _NO_CONTRAST * usual
     if most := min(columns // CHUNK, _MOST_CHUNKS) * bool(promising or axes_anyway):
         axes = _principal_axes((sample - mean).astype(np.float32), most * CHUNK - 1)
         choices += [
@@ -50,7 +49,7 @@ def best_coding(
         scale = BALL / max(float(np.quantile(lengths, 0.8)), 1.0)
         rows = (rows * scale).clip(-BOX, BOX) * (BALL / np.maximum(lengths * scale, BALL))
         own, others = np.split(rows.reshape(-1, count), [len(probes)])
-        squares = (own**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * own @ others.T
+        squares = cdist(own, others, "sqeuclidean")  # BLAS's threads would spin on into the scan
         reaches = _SLACK * scale * radii + 2.3 * (count / 12) ** 0.5
         surviving = np.mean(squares < reaches[:, None] ** 2) + 6 * rank / n
         cycles = 0.3 + 1.15 * count / CHUNK + surviving * (40 + columns / 8)

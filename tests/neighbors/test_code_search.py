@@ -38,7 +38,7 @@ def test_true_neighbours_of_own_and_new_rows_across_bands(kind, monkeypatch):
 
 @pytest.mark.skipif(not HAS_BYTE_PRODUCTS, reason="codes are chosen only where they are faster")
 def test_the_probe_chooses_a_few_axes_for_a_decaying_spectrum(monkeypatch):
-    X = np.random.default_rng(2).normal(size=(12_500, 400)) / np.arange(1, 401) ** 0.6
+    X = np.random.default_rng(2).normal(size=(22_000, 400)) / np.arange(1, 401) ** 0.6
     graph = knn_graph(X)
     assert graph.training.index._flat._coding.coordinates < X.shape[1]
     monkeypatch.setattr(ExactIndex, "strategy", "scan")

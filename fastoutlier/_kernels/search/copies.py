@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from fastoutlier._kernels.bits import unsigned
 from fastoutlier._kernels.jit import kernel
 from fastoutlier._kernels.search.distance import COSINE, distance
 
@@ -66,15 +67,18 @@ def place_bucket(
     point_of_row: np.ndarray,
 ) -> None:
     """Number a bucket's points from `first` in the given `order`, and write the last three."""
-    numbers = np.empty(len(order), np.int64)
+    numbers, row_of = np.empty(len(order), np.int64), np.empty(len(order), np.int64)
     for i in range(len(order)):
         numbers[order[i]] = first + i
     for i in range(len(rows)):
         point = numbers[local_point_of_row[i]]
         point_of_row[rows[i]] = point
         weights[point] += 1
+        row_of[unsigned(point - first)] = rows[i]
+    # Gathered last, so that the cache misses overlap.
+    for i in range(len(order)):
         for column in range(points.shape[1]):
-            points[point, column] = X[rows[i], column] + 0.0
+            points[unsigned(first + i), column] = X[unsigned(row_of[i]), column] + 0.0
 
 
 @kernel
