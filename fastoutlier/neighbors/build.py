@@ -99,11 +99,17 @@ def _grow_buckets(X: np.ndarray, workers: Workers) -> tuple[list[_Bucket], Split
         return [bucket], bucket.splits
     sample_order, top = _grow(as_kernel_array(sample), bucket_rows // _ROWS_PER_SAMPLE, scale)
     rows, edges = group_by(leaves_of(_assemble(top, sample_order), X, workers), len(top.sizes))
-    buckets = workers.map(
-        lambda i: _grow_bucket(X, rows[edges[i] : edges[i + 1]], scale),
-        range(len(top.sizes)),
-        "Indexing",
-    )
+    # One large array goes back to the system once freed; the buckets' many small ones would not.
+    numbers = np.empty((2, n), np.int64)
+
+    def grow_bucket(i: int) -> _Bucket:
+        span = slice(edges[i], edges[i + 1])
+        bucket, (point_of_row, order) = _grow_bucket(X, rows[span], scale), numbers[:, span]
+        order = order[: len(bucket.order)]
+        point_of_row[:], order[:] = bucket.point_of_row, bucket.order
+        return _Bucket(bucket.rows, point_of_row, order, bucket.splits)
+
+    buckets = workers.map(grow_bucket, range(len(top.sizes)), "Indexing")
     splits = Splits(*map(np.concatenate, zip(*(bucket.splits for bucket in buckets), strict=True)))
     seams = np.cumsum([len(bucket.splits.sizes) for bucket in buckets]) - 1
     splits.depths[:] += MAX_DEPTH

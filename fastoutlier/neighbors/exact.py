@@ -29,6 +29,8 @@ _GUIDE_RANK = 96
 _FORECAST_ROWS = 16
 # Lists that hold most points tell rows apart too little to be worth minutes and gigabytes.
 _MOST_IDLE_TIES = 2 * 10**8
+# Past this size the tree's blocks make way for the scores. New rows soon build them again.
+_MOST_IDLE_VALUES = 2 * 10**7
 
 
 class ExactIndex:
@@ -65,7 +67,10 @@ class ExactIndex:
 
     def nearest_to_own(self, rank: int, workers: Workers = SERIAL) -> Lists:
         """`nearest` of the index's own points, but faster. Each is first in its own list."""
-        return self._nearest(self.points, rank, workers, own=True)
+        lists = self._nearest(self.points, rank, workers, own=True)
+        if self.points.size > _MOST_IDLE_VALUES:
+            self._searches.clear()
+        return lists
 
     def _nearest(self, queries: np.ndarray, rank: int, workers: Workers, own: bool) -> Lists:
         if rank > _LONGEST_SHORTLIST:
@@ -78,16 +83,16 @@ class ExactIndex:
     def _follow(
         self, plan: SearchPlan, queries: np.ndarray, rank: int, workers: Workers, own: bool
     ) -> Lists:
-        n, capacity = len(queries), plan.capacity
+        n, width = len(queries), plan.capacity if plan.has_ties else rank
         use_scan = plan.frame is not None and (own or plan.scans_new_rows)
-        _require_graph(n, rank - own, capacity * (ENTRY_BYTES + 8 * use_scan))
+        _require_graph(n, rank - own, width * ENTRY_BYTES + plan.capacity * 8 * use_scan)
         # Spare room for long lists costs nothing until it is touched.
-        room = n * capacity
+        room = n * width
         points, distances = np.empty(room + room // 4, np.int32), np.empty(room + room // 4)
         found = NeighborTable(
             np.empty(n, np.int64), points[:room].reshape(n, -1), distances[:room].reshape(n, -1)
         )
-        job = Job(queries, self.points, rank, found)
+        job = Job(queries, self.points, rank, plan.capacity, found)
         if use_scan:
             self._flat_search(plan, workers).nearest(job, plan.margin, workers, mutual=own)
             if len(blurred := np.flatnonzero(found.sizes == BLURRED)):
@@ -97,20 +102,20 @@ class ExactIndex:
             search = self.tree_search(workers)
             groups = search.own_groups() if own else search.groups(queries, None, workers)
             search.nearest(job, groups, workers)
-        starts = np.arange(0, room, capacity)
-        lists = Lists(starts, starts + found.sizes, points, distances)
+        starts = np.arange(0, room, width)
         if found.sizes.min() > 0:
-            return lists
-        which = np.flatnonzero(found.sizes < 0)
-        if use_scan and plan.coding and not len(blurred) and len(which) <= 1 + n // 16:
-            # A few rows are sooner scanned again than the tree's blocks are built again.
-            longer = self._follow(plan.with_longer_lists(), queries[which], rank, workers, False)
-            return _replaced(lists, room, which, longer)
-        return self._finish(job, lists, workers)
+            return Lists(starts, np.add(starts, found.sizes, out=found.sizes), points, distances)
+        lists = Lists(starts, starts + found.sizes, points, distances)
+        return self._finish(plan, job, lists, workers)
 
-    def _finish(self, job: Job, lists: Lists, workers: Workers) -> Lists:
+    def _finish(self, plan: SearchPlan, job: Job, lists: Lists, workers: Workers) -> Lists:
         """Complete the lists that a shortlist could not settle."""
         sizes, end = job.found.sizes, job.found.points.size
+        if plan.coding and not self._searches and np.mean(sizes < 0) <= 1 / 16:
+            # A few rows are sooner scanned again than the tree's blocks are built again.
+            which = np.flatnonzero(sizes < 0)
+            again = plan.with_longer_lists(), job.queries[which], job.rank, workers
+            return _replaced(lists, end, which, self._follow(*again, own=False))
         blurred = np.flatnonzero(sizes == BLURRED)
         unsettled: dict[type, np.ndarray] = {np.float32: np.flatnonzero(sizes == CROWDED)}
         if len(blurred):
@@ -150,16 +155,7 @@ class ExactIndex:
         search = self.tree_search(workers, dtype)
         job = RadiusJob(queries, radii * TIE, self.points, search.no_reach, rank)
         if len(queries) > 16 * _FORECAST_ROWS:
-            # Refuse now, not once the lists have filled the memory. Joining them takes a copy.
-            sample = spaced(len(queries), _FORECAST_ROWS)
-            groups = search.groups(queries, sample, SERIAL)
-            lists = search.within(job, groups, SERIAL, TOO_MANY_TIES).select(sample)
-            usual = int(np.median(lists.stops - lists.starts))
-            what = f"Listing about {usual:,} neighbours for each of {len(queries):,} rows"
-            if usual - rank > len(self.points) / 2 and usual * len(queries) > _MOST_IDLE_TIES:
-                raise TooLargeError(f"{what} is too slow to be of use. {TOO_MANY_TIES}")
-            require_memory(2 * ENTRY_BYTES * usual * len(queries), what, TOO_MANY_TIES)
-            require_entries(usual * len(queries), workers, TOO_MANY_TIES)
+            _forecast_ties(search, job, workers)
         return search.within(job, search.groups(queries, None, workers), workers, TOO_MANY_TIES)
 
     def within(
@@ -193,6 +189,20 @@ class ExactIndex:
             else:
                 self._flat = FlatSearch(self.points, tree, plan.frame, plan.prunes, workers)
         return self._flat
+
+
+def _forecast_ties(search: TreeSearch, job: RadiusJob, workers: Workers) -> None:
+    """Refuse now, not once the lists have filled the memory. Joining them takes a copy."""
+    queries = job.queries
+    sample = spaced(len(queries), _FORECAST_ROWS)
+    groups = search.groups(queries, sample, SERIAL)
+    lists = search.within(job, groups, SERIAL, TOO_MANY_TIES).select(sample)
+    usual = int(np.median(lists.stops - lists.starts))
+    what = f"Listing about {usual:,} neighbours for each of {len(queries):,} rows"
+    if usual - job.rank > len(search.points) / 2 and usual * len(queries) > _MOST_IDLE_TIES:
+        raise TooLargeError(f"{what} is too slow to be of use. {TOO_MANY_TIES}")
+    require_memory(2 * ENTRY_BYTES * usual * len(queries), what, TOO_MANY_TIES)
+    require_entries(usual * len(queries), workers, TOO_MANY_TIES)
 
 
 def _require_graph(n: int, neighbours: int, bytes_each: int) -> None:

@@ -6,18 +6,21 @@ import numpy as np
 
 from fastoutlier._kernels.pcod.farthest import UNDECIDED, Shells, fill_shells, find_farthest
 from fastoutlier._kernels.search.blocks import Precision, new_blocks
-from fastoutlier._kernels.search.distance import COSINE, EUCLIDEAN, paired_distances
+from fastoutlier._kernels.search.distance import COSINE, EUCLIDEAN, is_squared, paired_distances
 from fastoutlier._kernels.search.lists import group_by
 from fastoutlier._kernels.search.tile import LANES
 from fastoutlier._parallel import Workers
 from fastoutlier.neighbors.build import spaced, unit_scale
 from fastoutlier.neighbors.exact import ExactIndex
+from fastoutlier.neighbors.farthest_scan import scanned_distances
 from fastoutlier.neighbors.metrics import METRICS
 
-# Exact distances that float32 may ask for, before a query is handed to float64.
+# Exact distances that a filter may ask for, before a query is handed to float64.
 _PATIENCE = 200
 # Multiplications per task if nothing is pruned.
 _TASK_WORK = 10**10
+# A scan wins where the tree measures this share of the blocks, for enough rows to repay its grid.
+_TREE_SHARE, _LEAST_SCANNED = 0.4, 2000
 
 # Built on first use, and no part of a saved model.
 _shells_of: WeakKeyDictionary[ExactIndex, dict[type, Shells]] = WeakKeyDictionary()
@@ -25,21 +28,49 @@ _shells_of: WeakKeyDictionary[ExactIndex, dict[type, Shells]] = WeakKeyDictionar
 
 def farthest_distances(index: ExactIndex, queries: np.ndarray, workers: Workers) -> np.ndarray:
     """Each query's distance to its farthest point. Fastest when close queries are adjacent."""
-    distances = _search(index, queries, np.float32, _PATIENCE, workers)
+    if _should_scan(index, queries):
+        metric, points = METRICS[index.metric], index.points
+        centre = _shells(index, np.float32).blocks.centre
+        radii = _radii(metric, points, centre), _radii(metric, queries, centre)
+        distances = scanned_distances(metric, points, queries, centre, radii, _PATIENCE, workers)
+    else:
+        distances = _search(index, queries, np.float32, _PATIENCE, workers)
     if len(tied := np.flatnonzero(distances == UNDECIDED)):
         distances[tied] = _search(index, queries[tied], np.float64, 2**62, workers)
     return distances
 
 
+def _should_scan(index: ExactIndex, queries: np.ndarray) -> bool:
+    """Whether a few probes find that the tree measures too many of the blocks."""
+    points = index.points
+    if not is_squared(METRICS[index.metric]) or index.strategy == "tree":
+        return False
+    if index.strategy or len(queries) < _LEAST_SCANNED or len(queries) * points.size < 10**9:
+        return bool(index.strategy)
+    probes, shells = queries[spaced(len(queries), LANES)], _shells(index, np.float32)
+    measured = find_farthest(shells, points, probes, _PATIENCE, np.empty(LANES))
+    return measured / shells.order.size > _TREE_SHARE / (2 if queries is points else 1)
+
+
+def _shells(index: ExactIndex, dtype: type) -> Shells:
+    built = _shells_of.setdefault(index, {})
+    if dtype not in built:
+        built[dtype] = _build_shells(index.points, METRICS[index.metric], dtype)
+    return built[dtype]
+
+
+def _radii(metric: int, X: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    metric = EUCLIDEAN if metric == COSINE else metric
+    return paired_distances(metric, X, np.arange(len(X)), centre[None], np.zeros(len(X), int))
+
+
 def _search(
     index: ExactIndex, queries: np.ndarray, dtype: type, patience: int, workers: Workers
 ) -> np.ndarray:
-    built, points = _shells_of.setdefault(index, {}), index.points
-    if dtype not in built:
-        built[dtype] = _build_shells(points, METRICS[index.metric], dtype)
+    shells, points = _shells(index, dtype), index.points
     out = np.empty(len(queries))
     workers.over_ranges(
-        lambda a, b: find_farthest(built[dtype], points, queries[a:b], patience, out[a:b]),
+        lambda a, b: find_farthest(shells, points, queries[a:b], patience, out[a:b]),
         len(queries),
         LANES * min(1 + _TASK_WORK // (LANES * points.size), 128),
         "Farthest rows",
@@ -51,8 +82,7 @@ def _build_shells(points: np.ndarray, metric: int, dtype: type) -> Shells:
     n, columns = points.shape
     sample = np.sort(points[spaced(n, 1023)], axis=0)
     centre = sample[len(sample) // 2].copy()
-    length_metric = EUCLIDEAN if metric == COSINE else metric
-    radii = paired_distances(length_metric, points, np.arange(n), centre[None], np.zeros(n, int))
+    radii = _radii(metric, points, centre)
     scale = unit_scale(radii.max())
 
     # Each shell is as large as all those outside it. Within one, points keep the index's order,

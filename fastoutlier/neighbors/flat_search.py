@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,6 +24,13 @@ from fastoutlier.neighbors.tree_search import sampled_centre
 _LEAST_WORK, _MOST_WORK = 3 * 10**7, 4 * 10**9
 
 Scanner = Callable[[tuple[int, int], tuple[int, int]], None]
+
+
+class _TwoGrids(Protocol):
+    @property
+    def queries(self) -> Grid: ...
+    @property
+    def points(self) -> Grid: ...
 
 
 class Frame(NamedTuple):
@@ -121,16 +128,14 @@ class FlatSearch:
         `mutual` says that the queries are the points themselves.
         """
         queries = self.grid if mutual else self._grid_of(job.queries, workers)
-        lists = aligned_zeros(
-            (len(queries.ids), job.found.points.shape[1] // WIDTH, WIDTH), np.float64
-        )
+        lists = aligned_zeros((len(queries.ids), job.capacity // WIDTH, WIDTH), np.float64)
         lists.fill(np.inf)
         tally = Tally(lists, np.int32(UNBOUNDED) * (queries.ids >= 0), job.rank, margin)
         work = Scan(
             self.frame.metric, queries, self.grid, tally, self._no_bounds, mutual, self.prunes
         )
         run, columns = self._scanner(work, job.queries, workers)
-        (_scan_pairs if mutual else _scan_queries)(work, run, LANES * LANES * columns, workers)
+        (scan_pairs if mutual else scan_queries)(work, run, LANES * LANES * columns, workers)
         workers.over_ranges(
             lambda a, b: settle_scan(job, queries, tally, self.precision, a, b),
             len(queries.ids),
@@ -145,7 +150,7 @@ class FlatSearch:
         return partial(scan, work), 2 * self.grid.rows.shape[1]
 
 
-def _scan_queries(job: Scan, run: Scanner, block_work: int, workers: Workers) -> None:
+def scan_queries(job: _TwoGrids, run: Scanner, block_work: int, workers: Workers) -> None:
     n_blocks, work = len(job.queries.sizes), block_work * len(job.points.sizes)
     balanced = max(n_blocks // (8 * workers.threads), _LEAST_WORK // work)
     workers.over_ranges(
@@ -156,8 +161,8 @@ def _scan_queries(job: Scan, run: Scanner, block_work: int, workers: Workers) ->
     )
 
 
-def _scan_pairs(job: Scan, run: Scanner, work: int, workers: Workers) -> None:
-    """Measure each pair of points once. A task owns the shortlists of two bands of blocks."""
+def scan_pairs(job: _TwoGrids, run: Scanner, work: int, workers: Workers) -> None:
+    """Measure each pair of points once. A task owns the results of two bands of blocks."""
     n_blocks = len(job.points.sizes)
     balanced = max(n_blocks / max(24, 6 * workers.threads), (_LEAST_WORK / work) ** 0.5)
     size = max(1, int(min(balanced, (_MOST_WORK / work) ** 0.5)))

@@ -53,7 +53,12 @@ class NeighborGraph:
         """`lists` holds each distinct point's neighbours, after the point itself."""
         self.training, self.n_neighbors, self.feature_names = training, n_neighbors, feature_names
         self.k = min(n_neighbors, len(training.points) - 1)
-        self._lists, self.estimated_recall = lists, estimated_recall
+        self._others = lists._replace(starts=lists.starts + 1)
+        self.estimated_recall = estimated_recall
+
+    @property
+    def _lists(self) -> Lists:
+        return self._others._replace(starts=self._others.starts - 1)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (
@@ -92,8 +97,8 @@ class NeighborGraph:
                 f"n_neighbors={n_neighbors} is more than the graph holds ({self.n_neighbors}). "
                 f"Build it with knn_graph(X, n_neighbors={n_neighbors})."
             )
-        stops = shortened_stops(self._lists, min(n_neighbors, self.k) + 1)
-        return self._with_lists(self._lists._replace(stops=stops), n_neighbors)
+        stops = shortened_stops(lists := self._lists, min(n_neighbors, self.k) + 1)
+        return self._with_lists(lists._replace(stops=stops), n_neighbors)
 
     def with_exact_lists(self, points: np.ndarray, workers: Workers) -> "NeighborGraph":
         """A copy of an approximate graph, with the true neighbours of these distinct points."""
@@ -105,7 +110,7 @@ class NeighborGraph:
         if self.training.round_off is not None or self.metric == "cosine" or not self.k:
             return self
         # Round-off changes scores only where it parts copies, and the search shows those at once.
-        if ranked_distances(self._lists, 2).min() > widest_round_off(self.training.points):
+        if ranked_distances(self._others, 1).min() > widest_round_off(self.training.points):
             return self
         rows = self.training.points[self.training.point_of_row]
         if not find_round_off(rows, workers):
@@ -163,10 +168,11 @@ class NeighborGraph:
     @cached_property
     def neighborhoods(self) -> Neighborhoods:
         """N(p) of each distinct point."""
-        others = self._lists._replace(starts=self._lists.starts + 1)
-        return Neighborhoods(
-            others, ranked_distances(self._lists, self.k + 1), self.training.weights - 1
-        )
+        weights = self.training.weights
+        # Zeros that nobody writes take no memory.
+        distinct = len(weights) == len(self.training.point_of_row)
+        copies = np.zeros(len(weights), np.int64) if distinct else weights - 1
+        return Neighborhoods(self._others, ranked_distances(self._others, self.k), copies)
 
     def count_reverse(self, workers: Workers) -> np.ndarray:
         """The size of R(p) for each distinct point."""

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastoutlier._kernels.search.code_tile import HAS_BYTE_PRODUCTS
 from fastoutlier._kernels.search.distance import COSINE, TIE, is_squared
 from fastoutlier._kernels.search.settle import Job, NeighborTable
 from fastoutlier._kernels.search.shortlist import WIDTH
@@ -13,7 +12,7 @@ from fastoutlier._kernels.search.within import RadiusJob
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.neighbors.build import spaced
 from fastoutlier.neighbors.flat_search import Frame
-from fastoutlier.neighbors.projection import SAMPLE_ROWS, Coding, best_coding
+from fastoutlier.neighbors.projection import Coding, coding_for
 from fastoutlier.neighbors.tree_search import TOO_MANY_TIES, TreeSearch
 
 _PROBES = 32
@@ -21,8 +20,6 @@ _PROBES = 32
 _WORTH_PROBING = 2 * 10**7
 # A grid that can stretch the k-distance by more than this leaves too many lists unsettled.
 _MOST_BLUR = 1.02
-# Below these sizes, byte codes cannot win back what probing for them takes.
-_COLUMNS_FOR_CODES, _CYCLES_FOR_CODES = 96, 2 * 10**9
 
 
 class SearchPlan(NamedTuple):
@@ -35,6 +32,7 @@ class SearchPlan(NamedTuple):
     # The scan halves its work when points are searched against themselves, but not for new rows.
     scans_new_rows: bool = False
     coding: Coding | None = None  # where byte codes should filter the scan
+    has_ties: bool = True  # else the finished lists need no room for any
 
     def with_longer_lists(self) -> "SearchPlan":
         """For one more try, by the scan that is already built, at rows that were crowded."""
@@ -65,8 +63,9 @@ def make_plan(search: TreeSearch, rank: int, strategy: str | None, workers: Work
         np.empty(len(sample), np.int64), np.empty(shape, np.int32), np.empty(shape)
     )
     groups = search.groups(sample, None, SERIAL, size=LANES // 4)
-    leaves = search.nearest(Job(sample, points, rank, found), groups, workers) / len(sample)
-    radii = found.distances[:, rank - 1]
+    leaves = search.nearest(Job(sample, points, rank, least, found), groups, workers) / len(sample)
+    radii, ranked = found.distances[:, rank - 1], found.distances[:, :rank]
+    has_ties = rank < 8 or bool((ranked[:, 1:] <= ranked[:, :-1] * TIE).any())
 
     def capacity_for(radii: np.ndarray) -> int:
         job = RadiusJob(sample, radii * TIE, points, search.no_reach, 0)
@@ -75,14 +74,10 @@ def make_plan(search: TreeSearch, rank: int, strategy: str | None, workers: Work
 
     # Nanoseconds per query, as fitted to timings. Only the ratios matter.
     walking = 2.0 * leaves * (columns + 6)
-    scanning, listing = 0.45 * n / LANES * (columns + 14), 70 * least
+    cycles, per_cycle, listing = (columns + 14) / LANES, 0.45 * n, 70 * least  # cycles per pair
     # With box tests, a pair of blocks is measured only for the rows that reach across.
     share_left = min(1.0, 0.17 + 1.3 * leaves / len(search.tree.axes))
-    pair_cycles = share_left * (columns + 14) / 32
-    is_long = pair_cycles * n * n / 2 >= _CYCLES_FOR_CODES
-    is_wide = HAS_BYTE_PRODUCTS and columns >= _COLUMNS_FOR_CODES and is_long
-    may_code = is_squared(metric) and (strategy == "coded scan" or (is_wide and not strategy))
-    if must_scan or (strategy is None and walking > share_left * scanning / 2 + listing):
+    if must_scan or (strategy is None and walking > share_left * cycles * per_cycle / 2 + listing):
         frame = Frame.around(points, metric)
         lengths = np.sqrt(2 * radii) if metric == COSINE else radii
         widened = lengths + frame.typical_error()
@@ -90,20 +85,18 @@ def make_plan(search: TreeSearch, rank: int, strategy: str | None, workers: Work
             blur = min(_high(widened / lengths), 2.0)
         if blur <= _MOST_BLUR or must_scan:
             coding = None
-            if may_code:
-                rows = frame.rows(points[spaced(n, SAMPLE_ROWS)]), frame.rows(sample)
-                reaches = np.minimum(lengths, 2 * frame.radius / frame.scale) * frame.scale
-                coding = best_coding(*rows, reaches, n, rank, axes_anyway=must_scan)
-                if must_scan or coding.cycles < 0.9 * pair_cycles:
-                    scanning *= coding.cycles * 32 / (columns + 14)
-                else:
-                    coding = None
+            if strategy in (None, "coded scan"):
+                to_beat = np.inf if strategy else share_left * cycles
+                coding = coding_for(points, frame, sample, lengths, rank, to_beat)
             return SearchPlan(
                 capacity_for(widened**2 / 2 if metric == COSINE else widened),
                 frame,
                 margin=(2 * blur - 1) ** (2 if is_squared(metric) else 1),
                 prunes=share_left < 1 or strategy == "pruned scan",
-                scans_new_rows=must_scan or walking > scanning + listing,
+                scans_new_rows=must_scan
+                or walking > (coding.cycles if coding else cycles) * per_cycle + listing,
                 coding=coding,
+                has_ties=has_ties,
             )
-    return SearchPlan(capacity_for(radii) if np.mean(found.sizes < 0) > 0.1 else least)
+    capacity = capacity_for(radii) if np.mean(found.sizes < 0) > 0.1 else least
+    return SearchPlan(capacity, has_ties=has_ties)

@@ -7,9 +7,15 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from fastoutlier._kernels.auto.small_tiles import to_blocks
+from fastoutlier._kernels.search.code_tile import HAS_BYTE_PRODUCTS
 from fastoutlier._kernels.search.codes import BALL, BOX, CHUNK, Projection, project
+from fastoutlier._kernels.search.distance import is_squared
+from fastoutlier.neighbors.build import spaced
+from fastoutlier.neighbors.flat_search import Frame
 
-SAMPLE_ROWS = 2048
+# Below these sizes, byte codes cannot win back what probing for them takes.
+_LEAST_COLUMNS, _LEAST_CYCLES = 96, 2 * 10**9
+_SAMPLE_ROWS = 2048
 _MOST_CHUNKS, _LEADING_AXES, _ROUNDS = 4, 16, 2
 _COMPARED_ROWS = 512
 # Bounds are this much too wide while a scan runs, on average.
@@ -23,6 +29,28 @@ class Coding(NamedTuple):
     coordinates: int
     leading: np.ndarray | None  # the first few axes, along which points are put in order
     cycles: float  # that a pair is expected to take
+
+
+def coding_for(
+    points: np.ndarray,
+    frame: Frame,
+    probes: np.ndarray,
+    lengths: np.ndarray,
+    rank: int,
+    to_beat: float,
+) -> Coding | None:
+    """The best coding, if a pair takes clearly fewer cycles than `to_beat`, which may be infinite.
+
+    `lengths` are the probes' Euclidean distances to their neighbours of this rank.
+    """
+    (n, columns), forced = points.shape, to_beat == np.inf
+    is_large = columns >= _LEAST_COLUMNS and to_beat * n * n / 2 >= _LEAST_CYCLES
+    if not is_squared(frame.metric) or not (forced or (HAS_BYTE_PRODUCTS and is_large)):
+        return None
+    rows = frame.rows(points[spaced(n, _SAMPLE_ROWS)]), frame.rows(probes)
+    radii = np.minimum(lengths, 2 * frame.radius / frame.scale) * frame.scale
+    coding = best_coding(*rows, radii, n, rank, axes_anyway=forced)
+    return coding if coding.cycles < 0.9 * to_beat else None
 
 
 def best_coding(

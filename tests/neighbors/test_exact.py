@@ -63,7 +63,7 @@ def test_a_huge_row_adds_no_work_for_the_others(huge, dtype):
         search = ExactIndex(X, "euclidean").tree_search(SERIAL, dtype)
         shape = len(X), 16
         found = NeighborTable(np.empty(len(X), int), np.empty(shape, np.int32), np.empty(shape))
-        leaves = search.nearest(Job(X, X, 11, found), search.own_groups(), SERIAL)
+        leaves = search.nearest(Job(X, X, 11, shape[1], found), search.own_groups(), SERIAL)
         return leaves, np.count_nonzero(found.sizes < 0)
 
     X = np.random.default_rng(5).normal(size=(3000, 4))

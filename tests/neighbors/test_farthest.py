@@ -12,9 +12,13 @@ from tests.naive_pcod import distances
 
 def assert_farthest(X, queries, metric, unit=1.0):
     index = TrainingSet.of(X * unit, metric, SERIAL).index
-    found = farthest_distances(index, to_metric_space(queries * unit, metric), Workers(2))
     expected = distances(queries, X, metric).max(axis=1) * (1 if metric == "cosine" else unit)
-    np.testing.assert_allclose(found, expected, rtol=1e-12)
+    own = []
+    for index.strategy in ("tree", "scan"):
+        found = farthest_distances(index, to_metric_space(queries * unit, metric), Workers(2))
+        np.testing.assert_allclose(found, expected, rtol=1e-12)
+        own.append(farthest_distances(index, index.points, Workers(2)))
+    np.testing.assert_array_equal(*own)
 
 
 def shapes():

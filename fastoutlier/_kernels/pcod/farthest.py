@@ -88,11 +88,14 @@ def _first_child(shells: Shells, node: int, rows: np.ndarray, lane: int) -> int:
 @kernel
 def find_farthest(
     shells: Shells, points: np.ndarray, queries: np.ndarray, patience: int, out: np.ndarray
-) -> None:
-    """Fill `out`, with UNDECIDED where over `patience` points needed an exact distance."""
+) -> int:
+    """Fill `out`, with UNDECIDED where over `patience` points needed an exact distance.
+
+    Returns how many (query, block) pairs were measured.
+    """
     blocks, scratch = shells.blocks, new_scratch(shells.blocks)
     rows, lanes, norms, bars, active, values, stack = scratch
-    checked = np.empty(LANES, np.int64)
+    checked, measured = np.empty(LANES, np.int64), 0
     metric, first_leaf = blocks.precision.metric, len(shells.radii) // 2
     for start in range(0, len(queries), LANES):
         for lane in range(LANES):
@@ -113,7 +116,9 @@ def find_farthest(
                 top += 2
                 continue
             block = node - first_leaf
-            for i in range(measure_leaf(scratch, blocks, block, mask)):
+            count = measure_leaf(scratch, blocks, block, mask)
+            measured += count
+            for i in range(count):
                 lane, bar, n_above = active[i], bars[active[i]], 0
                 for member in range(LANES):
                     n_above += values[i, member] > bar
@@ -133,3 +138,4 @@ def find_farthest(
                         checked[lane] += 1
                 if checked[lane] > patience:
                     out[query], bars[lane] = UNDECIDED, np.inf
+    return measured

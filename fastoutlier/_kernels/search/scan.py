@@ -112,7 +112,9 @@ def scan(job: Scan, sources: tuple[int, int], targets: tuple[int, int]) -> None:
 def settle_scan(
     job: Job, queries: Grid, tally: Tally, precision: Precision, first: int, last: int
 ) -> None:
+    candidates = np.empty(job.capacity, np.int32), np.empty(job.capacity)
     for row in range(first, last):
-        if queries.ids[row] >= 0:
+        query = queries.ids[row]
+        if query >= 0:
             error = error_length(precision, queries.moved[row])
-            settle(job, queries.ids[row], tally.lists, row, tally.bounds[row], precision, error)
+            settle(job, query, tally.lists, row, tally.bounds[row], precision, error, candidates)

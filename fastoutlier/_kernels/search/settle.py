@@ -10,7 +10,7 @@ from fastoutlier._kernels.search.distance import TIE, distance
 from fastoutlier._kernels.search.lists import end_of_ties, sort_entries
 from fastoutlier._kernels.search.shortlist import WIDTH, key_id, key_value
 
-# In place of a size. CROWDED: more ties or near-ties than the shortlist holds, so a radius search
+# In place of a size. CROWDED: more ties or near-ties than there is room for, so a radius search
 # must finish the list. BLURRED: the filter is too coarse here, so a finer one must start again.
 CROWDED, BLURRED = -1, -2
 _BLUR = 0.02
@@ -20,7 +20,7 @@ class NeighborTable(NamedTuple):
     """Query q's neighbours are the first `sizes[q]` entries of row q."""
 
     sizes: np.ndarray
-    points: np.ndarray  # (queries, capacity)
+    points: np.ndarray  # (queries, width), with room for at least the job's rank
     distances: np.ndarray
 
 
@@ -30,6 +30,7 @@ class Job(NamedTuple):
     queries: np.ndarray
     points: np.ndarray
     rank: int
+    capacity: int  # of a shortlist
     found: NeighborTable
 
 
@@ -42,13 +43,15 @@ def settle(
     bound: float,
     precision: Precision,
     error: float,
+    candidates: tuple[np.ndarray, np.ndarray],
 ) -> None:
     """Measure `lists[slot]` exactly. Every point outside it has a filter value of `bound` or more.
 
+    `candidates` is scratch: room for a shortlist's points and distances.
     Whatever the outcome, the `rank`-th distance written is no less than the true one.
     """
     found, rank = job.found, job.rank
-    points, distances = found.points[query], found.distances[query]
+    points, distances = candidates
     count = 0
     for lane in range(WIDTH):
         for level in range(lists.shape[1]):
@@ -59,10 +62,14 @@ def settle(
     for i in range(count):
         distances[i] = distance(precision.metric, job.queries, query, job.points, points[i])
     sort_entries(points, distances, 0, count, 1)
+    width = found.points.shape[1]
+    for i in range(min(count, width)):
+        found.points[query, i], found.distances[query, i] = points[i], distances[i]
     radius = distances[rank - 1]
     limit = filter_limit(precision, radius * TIE, error)
     if limit < bound or radius == 0 or count == len(job.points):
-        found.sizes[query] = end_of_ties(distances, 0, count, rank)
+        size = end_of_ties(distances, 0, count, rank)
+        found.sizes[query] = size if size <= width else CROWDED
     else:
         # Either the error is large beside the bound, or clipping made far points look near.
         blurred = filter_limit(precision, 0.0, error / _BLUR) > bound or limit > 1.2 * bound

@@ -101,8 +101,9 @@ def walk(job: Job, tree: Tree, blocks: Blocks, groups: Groups, first: int, last:
     """Search for a range of groups. Returns how many (query, leaf) pairs were measured."""
     scratch = new_scratch(blocks)
     bounds, stack = scratch.bounds, scratch.stack
-    lists = np.empty((LANES, job.found.points.shape[1] // WIDTH, WIDTH))
+    lists = np.empty((LANES, job.capacity // WIDTH, WIDTH))
     kth = place(lists, job.rank)
+    candidates = np.empty(job.capacity, np.int32), np.empty(job.capacity)
     measured = 0
     for group in range(first, last):
         start = groups.starts[group]
@@ -152,6 +153,6 @@ def walk(job: Job, tree: Tree, blocks: Blocks, groups: Groups, first: int, last:
                     offer(lists, lane, scratch.values[i, member], point)
                 bounds[lane] = admission_bound(lists, lane, kth, _MARGIN)
         for lane in range(size):
-            query = groups.order[start + lane]
-            settle(job, query, lists, lane, bounds[lane], blocks.precision, scratch.errors[lane])
+            query, error = groups.order[start + lane], scratch.errors[lane]
+            settle(job, query, lists, lane, bounds[lane], blocks.precision, error, candidates)
     return measured
