@@ -63,8 +63,11 @@ def settle(
         distances[i] = distance(precision.metric, job.queries, query, job.points, points[i])
     sort_entries(points, distances, 0, count, 1)
     width = found.points.shape[1]
+    found_points, found_distances = found.points[query], found.distances[query]
     for i in range(min(count, width)):
-        found.points[query, i], found.distances[query, i] = points[i], distances[i]
+        found_points[i] = points[i]
+    for i in range(min(count, width)):
+        found_distances[i] = distances[i]
     radius = distances[rank - 1]
     limit = filter_limit(precision, radius * TIE, error)
     if limit < bound or radius == 0 or count == len(job.points):
