@@ -1,5 +1,7 @@
 """Slow references, written from the definitions. They share no code with the package."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.special import erf
 
@@ -69,7 +71,9 @@ class Model:
             excesses = self._excesses(D, N)
             return np.where(excesses > 0, erf(excesses / (2 * np.sqrt(2) * norm)), 0)
         if name == "COF":
-            score = self._chains(D, N) / mean(self._chains(self.D, self.N), N)
+            score = (self._own_chains if N is self.N else self._chains(D, N)) / mean(
+                self._own_chains, N
+            )
         elif name == "LOF":
             score = mean(1 / self.reach, N) * mean(np.maximum(self.kdist, D), N)
         elif name == "INFLO":
@@ -85,14 +89,18 @@ class Model:
         ratios = spreads(D, N) / mean(spreads(self.D, self.N), N)
         return np.where(ratios > TIE, np.minimum(ratios - 1, 1e140), 0)
 
+    @cached_property
+    def _own_chains(self):
+        return self._chains(self.D, self.N)
+
     def _chains(self, D, N):
         chains = np.zeros(len(D))
         for p in range(len(D)):
             outside = self.distinct[N[p, self.distinct] & (D[p, self.distinct] > 0)]
             k, links, reach = min(max(self.k, 1), len(outside)), [], D[p, outside]
             while len(links) < k:
-                joining = reach <= reach.min() * TIE
-                links += [reach.min()] * joining.sum()
+                joining = reach <= (link := reach.min()) * TIE
+                links += [link] * np.count_nonzero(joining)
                 reach = np.minimum(reach, self.D[outside[joining]][:, outside].min(axis=0))
                 outside, reach = outside[~joining], reach[~joining]
             chains[p] = sum(links[i] * (2 * (k - i) / (k * (k + 1))) for i in range(k))
