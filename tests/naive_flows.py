@@ -1,6 +1,7 @@
 """Slow references for the flow functions, written from the manual's definitions."""
 
 import math
+import statistics
 import warnings
 from collections import defaultdict
 from types import SimpleNamespace
@@ -100,7 +101,7 @@ def _accept(library, group, length):
     return True
 
 
-def default_scores(days, warmup_days, size):
+def default_scores(days, warmup_days, size, context):
     """(expected, score, is anomalous) per window of (days, windows, steps) flows from a Monday.
 
     The first window, and some window of each week, must be complete.
@@ -108,12 +109,13 @@ def default_scores(days, warmup_days, size):
     _, per_day, n_steps = days.shape
     libraries = defaultdict(lambda: SimpleNamespace(windows=[], n_new=math.inf, variance=0))
     results = np.full((*days.shape[:2], 3), np.nan)
-    recent, level = [], 1.0
+    recent, level, divergence = [], 1.0, 0
     for day, slot in np.ndindex(days.shape[:2]):
         if slot == 0:
             level = _level(recent[-9 * per_day :], level) if len(recent) >= 9 * per_day else level
             threshold = _threshold([w.score for w in recent[-56 * per_day :]], n_steps)
         window = SimpleNamespace(flows=days[day, slot], level=level, weekday=day % 7, joined=True)
+        before, divergence = divergence, 0
         present = ~np.isnan(window.flows)
         if present.mean() < 0.5:
             continue
@@ -126,11 +128,17 @@ def default_scores(days, warmup_days, size):
                     library.profiles, library.variance = _fit(members, level)
                 sides = [libraries[weekend, (slot + s) % per_day].variance for s in (-1, 1)]
                 weights = [1] + [0.5 * (variance > 0) for variance in sides]
-                library.spread = np.average([library.variance, *sides], weights=weights) ** 0.5
+                pooled = np.average([library.variance, *sides], weights=weights)
+                fitted = [other.variance for other in libraries.values() if other.variance > 0]
+                if context and fitted:
+                    pooled = math.sqrt(pooled * statistics.median_high(fitted))
+                library.spread = pooled**0.5
                 library.n_new = 0
             fdps = [_fdp(w, library) for w in [window, *members]]
             distances = np.sort(divergences(fdps[:1], fdps[1:], 0, True)[0])
-            window.score = distances[math.ceil(len(members) / 3) - 1]
+            window.score = divergence = distances[math.ceil(len(members) / (3 - context)) - 1]
+            if context and before:
+                window.score = (2 * divergence + min(before, 1.5 * threshold)) / 3
             usual = library.profiles[window.weekday] ** 2 + library.variance
             window.usual = usual[present].sum()
             recent.append(window)

@@ -12,7 +12,7 @@ import click
 
 from fastoutlier import __version__
 from fastoutlier.cli import options
-from fastoutlier.cli.settings import FitSettings, RunSettings, take
+from fastoutlier.cli.settings import FitSettings, FlowSettings, RunSettings, take
 from fastoutlier.cli.terminal import printable
 from fastoutlier.tables.settings import ReadSettings
 
@@ -104,13 +104,18 @@ def fit(files: list[str], output: str, **rest: Any) -> None:
 @options.files
 @click.option("-o", "--output", metavar="FILE", help="A .csv, .tsv, .csv.gz or .parquet, or -.")
 @click.option("--time", metavar="COLUMN", required=True, help="The time, or DATE,TIME if apart.")
-@click.option("--count", metavar="COLUMN", help="Without it, each row is one vehicle.")
+@click.option("--count", metavar="COLUMN", help="Else a row is a vehicle, or a day in hours.")
 @click.option("--location", metavar="COLUMN", help="The counter or site.")
 @click.option("--step", metavar="SPAN", help="The span of one flow. [default: 5min]")
 @click.option("--window", metavar="SPAN", help="The span that gets one score. [default: 1h]")
 @click.option("--warmup", metavar="SPAN", help="How long only to learn. [default: 28D]")
 @click.option("--timezone", metavar="ZONE", help="The local clock, such as Europe/Berlin.")
 @click.option("--threshold", type=float, metavar="SCORE", help="[default: one per location]")
+@click.option("--alarm-rate", type=float, metavar="SHARE", help="Of ordinary windows, to flag.")
+@click.option("--holidays", metavar="CODE", help="A calendar such as US-MN, or dates with commas.")
+@click.option("--weekend", metavar="DAYS", help="The days off. [default: Sat,Sun]")
+@click.option("--min-windows", default=1, metavar="N", help="List no shorter incident.")
+@click.option("--max-lull", default="0s", metavar="SPAN", help="Join incidents this far apart.")
 @click.option("--dates", type=options.choice("day-first", "month-first", "year-first"))
 @click.option(
     "--time-unit", type=options.choice("s", "ms", "us", "ns", "excel"), help="If times are numbers."
@@ -123,7 +128,7 @@ def fit(files: list[str], output: str, **rest: Any) -> None:
 @options.reading
 def flows(files: list[str], **rest: Any) -> None:
     """Find windows of unusual traffic in FILES."""
-    from fastoutlier.cli.flows import FlowSettings, detect_flows
+    from fastoutlier.cli.flows import detect_flows
 
     detect_flows(files, take(ReadSettings, rest), take(FlowSettings, rest))
 

@@ -2,7 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -49,10 +49,11 @@ def draw_scores(name: str, summary: Summary, fitted_here: bool) -> None:
         plotting.plot_outliers(
             rows, np.arange(len(rows)) >= len(inliers.cells), names=names, ax=right
         )
-    _save(figure, name)
+    with atomic_write(name) as stream:
+        _save(figure, stream, name)
 
 
-def draw_flows(name: str, windows: pd.DataFrame) -> None:
+def draw_flows(stream: BinaryIO, name: str, windows: pd.DataFrame) -> None:
     """A timeline for each of the locations with the most anomalous windows."""
     from fastoutlier import plotting
 
@@ -62,7 +63,7 @@ def draw_flows(name: str, windows: pd.DataFrame) -> None:
     panels = figure.subplots(len(locations), sharex=True, squeeze=False)[:, 0]
     for location, panel in zip(locations, panels, strict=True):
         plotting.plot_flows(windows, location, ax=panel)
-    _save(figure, name)
+    _save(figure, stream, name)
 
 
 def _figure(width: float, height: float) -> Any:
@@ -71,7 +72,7 @@ def _figure(width: float, height: float) -> Any:
     return Figure((width, height), dpi=110, layout="constrained")
 
 
-def _save(figure: Any, name: str) -> None:
-    with atomic_write(name) as stream, warnings.catch_warnings():
+def _save(figure: Any, stream: BinaryIO, name: str) -> None:
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # one for each letter of a name
         figure.savefig(stream, format=Path(name).suffix[1:].lower())

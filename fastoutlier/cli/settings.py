@@ -39,3 +39,30 @@ class RunSettings:
 def take(group: type[Group], options: dict[str, Any]) -> Group:
     """One group, moved out of a command's options."""
     return group(**{field.name: options.pop(field.name) for field in fields(group)})  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class FlowSettings:
+    """The options of `flows`."""
+
+    output: str | None
+    time: str
+    count: str | None
+    location: str | None
+    step: str | None
+    window: str | None
+    warmup: str | None
+    timezone: str | None
+    threshold: float | None
+    alarm_rate: float | None
+    holidays: str | None
+    weekend: str | None
+    min_windows: int
+    max_lull: str
+    dates: str | None
+    time_unit: str | None
+    state: str | None
+    flush: bool
+    plot: str | None
+    top: int
+    jobs: int

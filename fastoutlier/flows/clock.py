@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fastoutlier._kernels.flows.scoring import DAY
+from fastoutlier._kernels.flows.history import DAY
 from fastoutlier._kernels.flows.windows import NEVER, Calendar
 from fastoutlier.flows.settings import SECOND, Settings, zone_name
 

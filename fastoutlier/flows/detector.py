@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Iterable
 from datetime import tzinfo
 from typing import Any
 
@@ -9,11 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fastoutlier._kernels.flows.scoring import STATUSES
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_count
-from fastoutlier.flows.clock import as_datetimes, read_times
-from fastoutlier.flows.feed import Report, Transaction
+from fastoutlier.flows.clock import read_times
+from fastoutlier.flows.days_off import holiday_numbers, weekend_bits
+from fastoutlier.flows.feed import Transaction
+from fastoutlier.flows.report import Report, as_frame, labels_of
 from fastoutlier.flows.rows import Rows, count_vehicles, read_counts, read_locations
 from fastoutlier.flows.settings import (
     Duration,
@@ -26,7 +28,7 @@ from fastoutlier.flows.state import FeedState
 
 
 class FlowWarning(UserWarning):
-    """Some rows were left out, averaged or read as missing."""
+    """Some rows were left out, averaged or read as missing, or the feed was too short to score."""
 
 
 class FlowDetector:
@@ -46,10 +48,16 @@ class FlowDetector:
     timezone : str, optional
         The zone of the local clock. By default, that of the times.
     n_neighbors : int, optional
-        k. By default, a third of the library.
+        k. By default, half of the library, or a third without `context`.
     threshold : float, optional
         A window that scores above it is an anomaly. By default each location has its own, from
         its recent scores.
+    alarm_rate : float, optional
+        The share of ordinary windows that each location's own threshold aims to flag.
+    holidays : dates, a calendar of the `holidays` package, or its code such as "US-MN"
+        These days are compared with the weekend, and kept out of the weekdays' libraries.
+    weekend : names of days, or their numbers from Monday as 0
+        The days off in every week.
     library_size : int
         The most windows that one library remembers.
     seasonal : bool
@@ -59,11 +67,13 @@ class FlowDetector:
         paper's one bin per whole count and KL(window || library window).
     adapt : bool
         Follow the level of traffic, and accept a change that lasts.
+    context : bool
+        With `smooth`, weigh in the window before, and keep recurring events from seeming usual.
     max_gap : duration
         After this much silence, a location has no windows until its next row.
     max_delay : duration, optional
-        How far a location's rows may lag behind those of the others before its windows close
-        without them. By default an hour for per-vehicle records, and no limit for counts.
+        How much later than usual a location's rows may come before its silence is reported.
+        By default an hour for per-vehicle records, and a day for counts.
     n_jobs : int
         The number of threads; -1 is every core.
 
@@ -84,10 +94,14 @@ class FlowDetector:
         timezone: str | tzinfo | None = None,
         n_neighbors: int | None = None,
         threshold: float | None = None,
+        alarm_rate: float | None = None,
+        holidays: Any = None,
+        weekend: str | Iterable[str | int] = ("Sat", "Sun"),
         library_size: int = 60,
         seasonal: bool = True,
         smooth: bool = True,
         adapt: bool = True,
+        context: bool = True,
         max_gap: Duration = "30D",
         max_delay: Duration | None = None,
         n_jobs: int | None = -1,
@@ -107,6 +121,10 @@ class FlowDetector:
             bool(adapt),
             microseconds("max_gap", max_gap),
             None if max_delay is None else microseconds("max_delay", max_delay),
+            None if alarm_rate is None else non_negative("alarm_rate", alarm_rate),
+            bool(context),
+            weekend_bits(weekend),
+            holiday_numbers(holidays),
         ).checked()
         self.state = FeedState.empty(self.settings)
 
@@ -122,29 +140,28 @@ class FlowDetector:
 
         Each row is one vehicle, or with `counts` the number counted from that time on.
         The result has the columns location, start, end, observed, expected, score and status, and
-        is sorted by start, then location. A call that raises changes nothing.
+        is sorted by start, then location. A window that was reported before its rows came is
+        reported again. A call that raises changes nothing.
         """
         return self._finish(self._begin(times, counts, locations))
 
     def flush(self) -> pd.DataFrame:
         """Close the open windows and return them."""
         transaction = Transaction(self.settings, self.state, Workers.from_n_jobs(self.n_jobs))
-        transaction.flush()
-        return self._finish(transaction)
+        return self._finish(transaction, flush=True)
 
     def detect(
         self, times: ArrayLike, counts: ArrayLike | None = None, locations: ArrayLike | None = None
     ) -> pd.DataFrame:
         """`update`, then `flush`: every window up to the last row."""
         transaction = self._begin(times, counts, locations)
-        transaction.flush()
-        return self._finish(transaction)
+        return self._finish(transaction, flush=True)
 
     @property
     def thresholds_(self) -> pd.Series:
         """Each location's threshold on the day of its last window."""
         reported = np.flatnonzero(self.state.history.level[:, 0])
-        labels = pd.Index(_labels_of(self.state, reported), name="location")
+        labels = pd.Index(labels_of(self.state, reported), name="location")
         return pd.Series(self.state.history.threshold[reported, 0], labels, name="threshold")
 
     def _begin(
@@ -170,12 +187,33 @@ class FlowDetector:
         transaction.add(rows)
         return transaction
 
-    def _finish(self, transaction: Transaction) -> pd.DataFrame:
-        frame = _as_frame(Report.joined(transaction.reports), transaction.state)
+    def _finish(self, transaction: Transaction, flush: bool = False) -> pd.DataFrame:
+        if flush:
+            transaction.flush()
+        report, before = Report.joined(transaction.closer.reports), self.state
+        frame = as_frame(report, transaction.state)
+        is_cold = flush and not before.history.warmed.any() and np.isnan(report.scores).all()
+        if is_cold and (frame["status"] == "warmup").any():
+            transaction.notes.append(
+                "The feed ends inside its warm-up, so no window has a score. Pass more rows, or "
+                f"set warmup to less than {pd.Timedelta(self.settings.warmup, 'us')}."
+            )
         for note in transaction.notes:  # before the commit, since a filter may make them errors
             warnings.warn(note, FlowWarning, stacklevel=3)
-        self.state = transaction.commit()
-        return frame
+        undo: list[tuple[np.ndarray, np.ndarray]] = []
+        try:
+            # The new state shares the old one's history, which is too large to copy in each call.
+            for location, history in transaction.closer.histories.items():
+                for stacked, array in zip(transaction.state.history, history, strict=True):
+                    undo.append((stacked[location], stacked[location].copy()))
+                    stacked[location] = array
+            self.state = transaction.state
+            return frame
+        except BaseException:
+            for target, array in undo:
+                target[...] = array
+            self.state = before
+            raise
 
 
 def _require_same_form(state: FeedState, has_counts: bool, has_locations: bool) -> None:
@@ -188,25 +226,3 @@ def _require_same_form(state: FeedState, has_counts: bool, has_locations: bool) 
         if now != before:
             form = "with" if before else "without"
             raise ValueError(f"Earlier rows came {form} {name}, so these must too.")
-
-
-def _labels_of(state: FeedState, locations: np.ndarray) -> np.ndarray | pd.Index:
-    if len(state.labels) == 0:
-        return np.full(len(locations), None)
-    return pd.Index(state.labels).take(locations)
-
-
-def _as_frame(report: Report, state: FeedState) -> pd.DataFrame:
-    label_ranks = state.labels.argsort().argsort() if len(state.labels) else np.zeros(1, int)
-    order = np.lexsort((label_ranks[report.locations], report.starts))
-    report = Report(*(column[order] for column in report))
-    columns = {
-        "location": _labels_of(state, report.locations),
-        "start": as_datetimes(report.starts, state.clock),
-        "end": as_datetimes(report.ends, state.clock),
-        "observed": report.observed,
-        "expected": report.expected,
-        "score": report.scores,
-        "status": pd.Index(STATUSES).take(report.statuses),
-    }
-    return pd.DataFrame(columns, copy=False)

@@ -1,6 +1,7 @@
 """Turns a caller's columns into sorted rows, one per location and time."""
 
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,10 @@ class Rows(NamedTuple):
     def of_vehicles(cls, locations: np.ndarray, times: np.ndarray, counts: np.ndarray) -> "Rows":
         return cls(locations, times, counts.astype(np.float64), counts, counts)
 
+    def means(self) -> np.ndarray:
+        """The count at each time; NaN if none is known."""
+        return self.totals / np.where(self.n_known, self.n_known, np.nan)
+
     def take(self, which: np.ndarray | slice) -> "Rows":
         return Rows(*(column[which] for column in self))
 
@@ -63,27 +68,36 @@ def read_locations(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's index into the labels, and the labels: the `known` ones, then any new."""
     if isinstance(locations, str | int | np.integer):
-        codes, found = np.zeros(n_rows, np.int64), pd.Index([locations])
+        codes, found = np.zeros(n_rows, np.int64), [locations]
     else:
         codes, found = pd.factorize(_of_length("locations", locations, n_rows))
         if codes.min() < 0:
             raise ValueError(f"locations is missing in row {codes.argmin()}.")
-    found = pd.Index(list(found), tupleize_cols=False)
-    is_text = found.inferred_type == "string"
-    if not (is_text or found.dtype.kind in "iuf"):
-        raise ValueError(f"locations must be all text or all numbers, got {found.inferred_type}.")
+    names = [name.item() if isinstance(name, np.generic) else name for name in found]
+    is_text = all(isinstance(name, str) for name in names)
+    if not (is_text or all(type(name) in (int, float) for name in names)):
+        kind = pd.api.types.infer_dtype(names)
+        raise ValueError(f"locations must be all text or all numbers, got {kind}.")
     if len(known) and is_text != (known.dtype.kind == "U"):
         raise ValueError(
-            "locations mixes text and numbers: "
-            f"{found.tolist()[0]!r} now, {known[0].item()!r} before."
+            f"locations mixes text and numbers: {names[0]!r} now, {known[0].item()!r} before."
         )
-    indices = pd.Index(known).get_indexer(found)
-    is_new = indices < 0
-    if is_new.any():
-        indices[is_new] = len(known) + np.arange(is_new.sum())
-        known = np.array([*known.tolist(), *found[is_new].tolist()])
+    index_of = {name: index for index, name in enumerate(known.tolist())}
+    indices = np.array([index_of.setdefault(name, len(index_of)) for name in names])
+    if len(index_of) > len(known):
+        known = _exact_array(list(index_of), is_text)
     in_place = np.array_equal(indices, np.arange(len(indices)))
     return (codes if in_place else indices[codes]).astype(np.int64, copy=False), known
+
+
+def _exact_array(labels: list[Any], is_text: bool) -> np.ndarray:
+    """NumPy would by itself round large whole numbers to floats, and so merge them."""
+    whole = not is_text and all(type(label) is int for label in labels)
+    for kind in (str,) if is_text else (np.int64, np.uint64) if whole else (np.float64,):
+        with suppress(OverflowError):
+            if (array := np.array(labels, kind)).tolist() == labels:
+                return array
+    raise ValueError("No one type holds all these locations exactly. Pass them as plain text.")
 
 
 def read_counts(

@@ -1,11 +1,11 @@
 """What a FlowDetector remembers: plain arrays and scalars, of bounded size per location."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastoutlier._kernels.flows.scoring import COVERAGE_DAYS, DAY, THRESHOLD_DAYS, History
+from fastoutlier._kernels.flows.history import COVERAGE_DAYS, DAY, THRESHOLD_DAYS, History
 from fastoutlier._kernels.flows.windows import NEVER
 from fastoutlier._memory import require_memory
 from fastoutlier.flows.clock import Clock
@@ -19,18 +19,21 @@ class FeedState(NamedTuple):
     clock: Clock | None  # None until the first row
     per_vehicle: bool
     labels: np.ndarray  # text or numbers; empty if rows come without locations
-    closed_until: np.ndarray  # (locations,), the end of each one's last reported window
-    last_rows: np.ndarray  # (locations,), the time of each one's last reported row
+    closed_until: np.ndarray  # (locations,), the end of each one's last window closed for good
+    reported_until: np.ndarray  # (locations,), no earlier window needs to be reported (again)
+    last_rows: np.ndarray  # (locations,), the time of each one's last row in a closed window
+    lags: np.ndarray  # (locations,), how far behind the feed each one's latest rows began
+    rises: np.ndarray  # (locations, 4), as `find_running_total` keeps them
     history: History  # every array has a leading axis of locations, with room to spare
     pending: Rows  # the rows of open windows
-    latest: int  # how far the feed has come
-    n_reported: int  # windows
+    latest: int  # the time by the latest call's rows
+    outages: np.ndarray  # the last times before the whole feed was silent for over max_gap
 
     @classmethod
     def empty(cls, settings: Settings) -> "FeedState":
         no_times = np.empty(0, np.int64)
-        history = _blank_history(settings, 0)
-        return cls(None, False, no_times, no_times, no_times, history, Rows.empty(), NEVER, 0)
+        rest = _blank_history(settings, 0), Rows.empty(), NEVER, no_times
+        return cls._make((None, False, no_times, *blank_marks(0).values(), *rest))
 
     def with_locations(self, settings: Settings, n_locations: int) -> "FeedState":
         """This state with room for `n_locations`."""
@@ -42,12 +45,21 @@ class FeedState(NamedTuple):
             history = _blank_history(settings, max(n_locations, n_known * 5 // 4))
             for new, old in zip(history, self.history, strict=True):
                 new[:n_known] = old[:n_known]
-        unseen = np.full(n_locations - n_known, NEVER)
-        return self._replace(
-            closed_until=np.concatenate((self.closed_until, unseen)),
-            last_rows=np.concatenate((self.last_rows, unseen)),
-            history=history,
-        )
+        marks: dict[str, Any] = {
+            name: np.concatenate((getattr(self, name), unseen))
+            for name, unseen in blank_marks(n_locations - n_known).items()
+        }
+        return self._replace(history=history, **marks)
+
+
+def blank_marks(n_locations: int) -> dict[str, np.ndarray]:
+    """The small arrays of FeedState, for locations without rows."""
+    marks = {
+        name: np.full(n_locations, NEVER)
+        for name in ("closed_until", "reported_until", "last_rows")
+    }
+    rises = np.tile([float(NEVER), 0, 0, 0], (n_locations, 1))
+    return marks | {"lags": np.zeros(n_locations, np.int64), "rises": rises}
 
 
 def _blank_history(settings: Settings, n_locations: int) -> History:
@@ -66,13 +78,14 @@ def _blank_history(settings: Settings, n_locations: int) -> History:
         "spreads": ((libraries,), np.float64),
         "recent": ((3, THRESHOLD_DAYS * per_day), np.float64),
         "coverage": ((COVERAGE_DAYS,), np.int64),
+        "run": ((5,), np.float64),
         "warmed": ((1,), np.bool_),
-        **dict.fromkeys(("n_recent", "day", "warm_at"), ((1,), np.int64)),
-        **dict.fromkeys(("level", "threshold", "largest_flow"), ((1,), np.float64)),
+        **dict.fromkeys(("n_recent", "day", "warm_at", "stride"), ((1,), np.int64)),
+        **dict.fromkeys(("level", "threshold", "largest_flow", "before"), ((1,), np.float64)),
     }
     each = sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in layout.values())
     require_memory(
-        2 * n_locations * each,  # an update works on a copy
+        3 * n_locations * each,  # an update works on a copy, and can be undone
         f"Remembering {n_locations:,} locations",
         "Check the locations, or use a longer step or a smaller library_size.",
     )

@@ -16,7 +16,7 @@ _SIGNATURE = b"\x89fastoutlier"
 _START = struct.Struct("<12sIQ")  # signature, version, length of the JSON
 _CHECKSUM_BYTES = 32
 _ALIGNMENT = 8
-_DTYPES = ("<f8", "<f4", "<i8", "<i4", "|u1", "|b1")
+_DTYPES = ("<f8", "<f4", "<i8", "<u8", "<i4", "|u1", "|b1")
 
 
 class ModelFileError(ValueError):

@@ -5,14 +5,14 @@ from datetime import timedelta
 import numpy as np
 
 from fastoutlier._kernels.flows.divergence import Distributions
-from fastoutlier._kernels.flows.scoring import DAY, History
+from fastoutlier._kernels.flows.history import DAY, History
 from fastoutlier._kernels.flows.windows import NEVER
 from fastoutlier.flows.clock import Clock
 from fastoutlier.flows.detector import FlowDetector
 from fastoutlier.flows.knnfs import KNNFS
 from fastoutlier.flows.rows import Rows
-from fastoutlier.flows.settings import Settings, zone_name
-from fastoutlier.flows.state import FeedState
+from fastoutlier.flows.settings import SECOND, Settings, zone_name
+from fastoutlier.flows.state import FeedState, blank_marks
 from fastoutlier.persistence.record import LARGEST_COUNT, Record, Tree
 
 _KNNFS_PARAMETERS = ("n_neighbors", "threshold", "smoothing", "symmetric", "n_jobs")
@@ -20,6 +20,8 @@ _DURATIONS = ("window", "step", "warmup", "max_gap", "max_delay")
 _FARTHEST = 10_400 * 365 * DAY  # of a row's time from 1970, with room for a warm-up
 # Far beyond any traffic, and far short of an overflow in the kernels.
 _MOST_FLOW, _LEAST_LEVEL = 1e30, 1e-30
+_MOST_JITTER = 30 * SECOND
+_SINCE_VERSION_2 = ("before", "run", "stride")
 
 
 def pack_knnfs(model: KNNFS) -> Tree:
@@ -45,17 +47,17 @@ def unpack_knnfs(saved: Record) -> KNNFS:
 def pack_flow_detector(detector: FlowDetector) -> Tree:
     state, n_locations = detector.state, len(detector.state.closed_until)
     named = state.labels.dtype.kind == "U"
-    numbers = np.int64 if np.can_cast(state.labels.dtype, np.int64) else np.float64
+    parameters = detector.settings._asdict() | {"n_jobs": detector.n_jobs}
     return {
-        "parameters": detector.settings._asdict() | {"n_jobs": detector.n_jobs},
+        "holidays": parameters.pop("holidays"),
+        "parameters": parameters,
         "clock": state.clock and state.clock._asdict(),
         "per_vehicle": state.per_vehicle,
         "location_names": state.labels.tolist() if named else None,
-        "location_numbers": None if named else state.labels.astype(numbers),
-        "closed_until": state.closed_until,
-        "last_rows": state.last_rows,
+        "location_numbers": None if named else state.labels,
+        **{name: getattr(state, name) for name in blank_marks(0)},
         "latest": state.latest,
-        "n_reported": state.n_reported,
+        "outages": state.outages,
         "pending": state.pending._asdict(),
         "history": {name: array[:n_locations] for name, array in state.history._asdict().items()},
     }
@@ -66,6 +68,14 @@ def unpack_flow_detector(saved: Record) -> FlowDetector:
     arguments = parameters.scalars((*Settings._fields, "n_jobs"))
     for name in filter(parameters.has, _DURATIONS):
         arguments[name] = timedelta(microseconds=parameters.integer(name))
+    is_version_1 = not saved.has("holidays")
+    if is_version_1:  # its scores and thresholds keep their meaning
+        arguments["context"] = False
+    else:
+        bits = parameters.integer("weekend", 0, 127)
+        arguments["weekend"] = [day for day in range(7) if bits >> day & 1]
+        days = saved.array("holidays", np.int64, (None,), -719_162, 2_932_896)  # years 1 to 9999
+        arguments["holidays"] = days.view("M8[D]").tolist()
     detector = FlowDetector(**arguments)
     if not saved.has("clock"):  # no row has come yet
         return detector
@@ -75,26 +85,33 @@ def unpack_flow_detector(saved: Record) -> FlowDetector:
     if saved.has("location_names"):
         labels = np.array(saved.texts("location_names"), str)
     else:
-        labels = saved.array("location_numbers", (np.int64, np.float64), (None,), -np.inf, np.inf)
+        kinds = np.int64, np.uint64, np.float64
+        labels = saved.array("location_numbers", kinds, (None,), -np.inf, np.inf)
     saved.require(len(np.unique(labels)) == len(labels), "names a location twice")
     n_locations = max(len(labels), 1)
     closed_until, last_rows = (_times(saved, n, n_locations) for n in ("closed_until", "last_rows"))
     seen = last_rows != NEVER
     saved.require((last_rows < closed_until)[seen].all(), "lie in open windows", "last_rows")
-    n_reported, latest = saved.integer("n_reported"), saved.integer("latest", NEVER, _FARTHEST)
-    saved.require(
-        latest >= -_FARTHEST or (latest, n_reported) == (NEVER, 0), "is no time", "latest"
-    )
+    latest = saved.integer("latest", NEVER, _FARTHEST)
+    saved.require(latest >= -_FARTHEST or latest == NEVER, "is no time", "latest")
+    marks, outages = blank_marks(n_locations), np.empty(0, np.int64)
+    marks |= {"closed_until": closed_until, "reported_until": closed_until.copy()}
+    marks["last_rows"] = last_rows
+    if not is_version_1:
+        marks["reported_until"] = _times(saved, "reported_until", n_locations)
+        marks["lags"] = saved.array("lags", np.int64, (n_locations,), 0, 2 * _FARTHEST)
+        marks["rises"] = saved.array("rises", np.float64, (n_locations, 4))
+        outages = np.unique(saved.array("outages", np.int64, (None,), -_FARTHEST, _FARTHEST))
+    blank = detector.state.history
     detector.state = FeedState(
         clock=Clock(clock.flag("zoned"), zone),
         per_vehicle=saved.flag("per_vehicle"),
         labels=labels,
-        closed_until=closed_until,
-        last_rows=last_rows,
-        history=_unpack_history(saved.record("history"), detector.state.history, seen),
+        history=_unpack_history(saved.record("history"), blank, seen, is_version_1),
         pending=_unpack_pending(saved.record("pending"), closed_until),
         latest=latest,
-        n_reported=n_reported,
+        outages=outages,
+        **marks,
     )
     return detector
 
@@ -116,16 +133,20 @@ def _unpack_pending(saved: Record, closed_until: np.ndarray) -> Rows:
     )
     moves = np.diff(locations)
     saved.require(((moves > 0) | (moves == 0) & (np.diff(rows.times) > 0)).all(), "is not sorted")
-    saved.require((rows.times >= closed_until[locations]).all(), "has rows of closed windows")
+    is_open = rows.times >= closed_until[locations] - _MOST_JITTER
+    saved.require(is_open.all(), "has rows of closed windows")
     return rows
 
 
-def _unpack_history(saved: Record, blank: History, seen: np.ndarray) -> History:
+def _unpack_history(saved: Record, blank: History, seen: np.ndarray, is_version_1: bool) -> History:
     """`blank` gives the types and shapes; `seen` says which locations have a current row."""
 
     def array(name: str, low: float, high: float, gaps: bool = False) -> np.ndarray:
         like = getattr(blank, name)
-        return saved.array(name, like.dtype, (len(seen), *like.shape[1:]), low, high, gaps)
+        shape = len(seen), *like.shape[1:]
+        if is_version_1 and name in _SINCE_VERSION_2:
+            return np.zeros(shape, like.dtype)
+        return saved.array(name, like.dtype, shape, low, high, gaps)
 
     history = History(
         flows=array("flows", 0, _MOST_FLOW, gaps=True),
@@ -146,6 +167,14 @@ def _unpack_history(saved: Record, blank: History, seen: np.ndarray) -> History:
         level=array("level", 0, _MOST_FLOW),
         threshold=array("threshold", 0, np.inf),
         largest_flow=array("largest_flow", 0, _MOST_FLOW),
+        before=array("before", -1, _MOST_FLOW),
+        run=array("run", 0, _MOST_FLOW**2),
+        stride=array("stride", 0, blank.flows.shape[3]),
+    )
+    saved.require(
+        not (blank.flows.shape[3] % history.stride.clip(1)).any(),
+        "is no share of a window",
+        "stride",
     )
     stored = np.arange(history.joined.shape[2]) < history.n_stored[..., None]
     usable = (history.levels >= _LEAST_LEVEL) & ~np.isnan(history.flows).all(axis=3)

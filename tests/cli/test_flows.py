@@ -1,11 +1,17 @@
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from filelock import FileLock
 from numpy.testing import assert_array_equal
 
-from fastoutlier import FlowDetector
+from fastoutlier import FlowDetector, load
 
 SPANS = "--step 15min --window 3h --warmup 14D"
 COLUMNS = "--time when --count cars --location site"
@@ -124,3 +130,86 @@ def test_public_traffic_files_run_as_they_are(run, data_folder, arguments, first
     windows = pd.read_parquet("out.parquet")
     assert windows["start"].min() == pd.Timestamp(first_day)
     assert 0 < (windows["status"] == "anomaly").mean() < 0.1
+
+
+def vehicle_files():
+    """The names of two sites' files for two days, in turn."""
+    rng, names = np.random.default_rng(0), []
+    for day, site in product((1, 2), "AB"):
+        seconds = pd.to_timedelta(np.sort(rng.integers(86_400, size=3000)), "s")
+        names.append(f"{site}{day}.csv")
+        rows = pd.DataFrame({"when": pd.Timestamp(2024, 1, day) + seconds, "site": site})
+        rows.to_csv(names[-1], index=False)
+    return names
+
+
+def test_sites_given_in_turn_lose_no_row(run):
+    total = 0
+    for name in vehicle_files():
+        flush = "--flush" * (name == "B2.csv")
+        result = run(f"flows {name} --time when --location site --state s.fo -o o.csv {flush}")
+        assert not result.stderr
+        total += pd.read_csv("o.csv")["observed"].sum()
+    assert total == 12_000
+
+
+def test_a_second_run_on_one_state_waits_for_the_first(run):
+    first, second = vehicle_files()[:2]
+    run(f"flows {first} --time when --location site --state first.fo")
+    command = f"flows {second} --time when --location site --state s.fo"
+    with ThreadPoolExecutor(1) as pool:
+        with FileLock("s.fo.lock"):
+            waiting = pool.submit(run, command)
+            assert wait([waiting], timeout=1).not_done
+            Path("first.fo").rename("s.fo")
+        waiting.result()
+    assert load("s.fo").state.labels.tolist() == ["A", "B"]
+
+
+@pytest.mark.parametrize("output", ["out.csv", "-"])
+def test_a_run_whose_standard_output_fails_changes_nothing(run, counts, output):
+    reader, writer = os.pipe()
+    os.close(reader)
+    arguments = f"flows counts.csv {COLUMNS} --state s.fo --plot p.png -o {output}".split()
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    command = [sys.executable, "-m", "fastoutlier", *arguments]
+    result = subprocess.run(command, stdout=writer, env=environment, check=False)
+    os.close(writer)
+    assert result.returncode == 1
+    assert set(os.listdir()) <= {"counts.csv", "s.fo.lock"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda hour: str(hour),
+        lambda hour: f"HR_{hour + 1}",
+        lambda hour: f"{hour:02}:00",
+        lambda hour: f"H{hour:02}00",
+        lambda hour: f"{hour}-{hour + 1}",
+        lambda hour: f"{hour % 12 or 12}:00-{(hour + 1) % 12 or 12}:00{'AP'[hour > 10]}M",
+    ],
+)
+def test_a_column_for_each_hour(run, counts, name):
+    hourly = counts.groupby([counts["when"].dt.floor("h"), "site"])["cars"].sum().reset_index()
+    hourly.to_csv("long.csv", index=False)
+    keys = {"day": hourly["when"].dt.date, "hour": hourly["when"].dt.hour}
+    wide = hourly.assign(**keys).pivot(index=["day", "site"], columns="hour", values="cars")
+    wide.rename(columns=name).assign(total=wide.sum(axis=1)).to_csv("wide.csv")
+    run(f"flows long.csv {COLUMNS} --warmup 14D -o expected.csv")
+    run("flows wide.csv --time day --location site --warmup 14D -o out.csv")
+    assert Path("out.csv").read_text() == Path("expected.csv").read_text()
+
+
+def test_the_list_is_sorted_by_severity_and_a_state_takes_a_new_calendar(run, counts):
+    counts.loc[counts["when"].between("2024-03-26 06:00", "2024-03-26 08:59"), "cars"] *= 2
+    counts.to_csv("counts.csv", index=False)
+    printed = run(f"flows counts.csv {COLUMNS} {SPANS} --state s.fo").stdout
+    assert printed.index("Thu 2024-03-28 06:00") < printed.index("Tue 2024-03-26 06:00")
+    assert "03-26" not in run(f"flows counts.csv {COLUMNS} {SPANS} --min-windows 2").stdout
+    counts[:0].to_csv("none.csv", index=False)
+    run(f"flows none.csv {COLUMNS} --state s.fo --holidays US-MN --alarm-rate 0.01")
+    settings = load("s.fo").settings
+    assert np.datetime64("2024-07-04").view(int) in settings.holidays
+    assert settings.alarm_rate == 0.01
+    assert "shorter --warmup" in run(f"flows counts.csv {COLUMNS}").stdout

@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 from fastoutlier import FlowDetector, FlowWarning
 from tests.flows import traffic
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:The feed ends inside")
 
 
 def quick(**options):

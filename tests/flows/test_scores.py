@@ -21,7 +21,8 @@ def during(first, last, factor):
 
 
 @pytest.mark.parametrize(("rate", "size"), [(0.2, 60), (8, 60), (200, 14)])
-def test_defaults_match_the_naive_reference(rate, size):
+@pytest.mark.parametrize("context", [True, False])
+def test_defaults_match_the_naive_reference(rate, size, context):
     def changes(times):
         mornings = np.where((times >= "2024-02-06") & (times.hour // 6 == 1), 3, 1)
         saturdays = np.where((times >= "2024-01-25") & (times.day_of_week == 5), 2.5, 1)
@@ -29,8 +30,12 @@ def test_defaults_match_the_naive_reference(rate, size):
 
     times, counts = traffic.counts(84, rate, "1h", factor=changes)
     counts[6:][np.random.default_rng(0).random(len(counts) - 6) < 0.15] = np.nan
-    result = FlowDetector("6h", "1h", "14D", library_size=size).detect(times, counts)
-    expected, scores, alarms = naive_flows.default_scores(counts.reshape(84, 4, 6), 14, size)
+    result = FlowDetector("6h", "1h", "14D", library_size=size, context=context).detect(
+        times, counts
+    )
+    expected, scores, alarms = naive_flows.default_scores(
+        counts.reshape(84, 4, 6), 14, size, context
+    )
     assert_allclose(result["score"], scores, rtol=1e-8, atol=1e-12)
     assert_allclose(result["expected"], expected, rtol=1e-8)
     assert_array_equal(result["status"] == "anomaly", alarms == 1)

@@ -10,6 +10,7 @@ _CLIP = 3.0  # spreads
 _BLOCK_VEHICLES = 50.0
 _MIN_BLOCKS = 9
 _MAX_QUARTILE_RATIO = 6.0
+_TAIL_BEND = 0.05  # scores fall off a little more slowly than an exponential tail
 
 
 @kernel
@@ -181,6 +182,19 @@ def updated_level(observed: np.ndarray, usual: np.ndarray, level: float) -> floa
             n_blocks += 1
             seen = expected = 0.0
     return level * _median(ratios[:n_blocks]) if n_blocks >= _MIN_BLOCKS else level
+
+
+@kernel
+def tail_quantile(scores: np.ndarray, rate: float) -> float:
+    """The score that a share `rate` of ordinary windows pass. Reorders the scores.
+
+    The highest tenth may hold real events, so its tail is drawn on from the bulk.
+    """
+    if rate >= 0.1:
+        return select(scores, int((1 - rate) * len(scores)))
+    lower, upper = select(scores, 6 * len(scores) // 10), select(scores, 9 * len(scores) // 10)
+    reach = np.log(0.1 / rate)
+    return upper + (upper - lower) / np.log(4.0) * reach * (1 + _TAIL_BEND * reach)
 
 
 @kernel

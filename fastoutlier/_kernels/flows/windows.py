@@ -30,6 +30,13 @@ class Windows(NamedTuple):
     resumed: np.ndarray  # the location's first window, or its first after an outage
 
 
+class Pauses(NamedTuple):
+    """The last times before the whole feed was silent for over `max_gap`, or ended."""
+
+    times: np.ndarray  # ascending
+    max_gap: int
+
+
 @helper
 def _period(calendar: Calendar, time: int) -> int:
     """The index of the last clock change at or before `time`."""
@@ -101,18 +108,28 @@ def settled_before(calendar: Calendar, times: np.ndarray) -> np.ndarray:
     return settled
 
 
+@helper
+def _pause(pauses: Pauses, times: np.ndarray, row: int, last_row: int) -> int:
+    """When the whole feed stopped between `last_row` and this row, or -NEVER if it didn't."""
+    for time in pauses.times:
+        if time >= last_row:
+            return time if row == len(times) or times[row] - time > pauses.max_gap else -NEVER
+    return -NEVER
+
+
 @kernel
 def list_windows(
-    calendar: Calendar, times: np.ndarray, start: int, last_row: int, until: int, max_gap: int
+    calendar: Calendar, times: np.ndarray, start: int, last_row: int, until: int, pauses: Pauses
 ) -> tuple[np.ndarray, ...]:
-    """The Windows from `start` on that end by `until`, less those after `max_gap` of silence.
+    """The Windows from `start` on that end by `until`, less those in a pause or a long silence.
 
     `times` are the location's unreported rows, ascending; `last_row` is the one before them.
     """
     found = np.empty((64, 4), np.int64)
     n_found = row = 0
     while True:
-        resumed = last_row == NEVER or start - last_row > max_gap
+        resumed = last_row == NEVER or start - last_row > pauses.max_gap
+        resumed = resumed or _pause(pauses, times, row, last_row) < start
         if resumed:
             if row == len(times):
                 break
@@ -157,14 +174,15 @@ def fold_vehicles(
     windows: Windows,
     times: np.ndarray,
     counts: np.ndarray,
-    feed_end: int,
+    last_row: int,
+    pauses: Pauses,
     totals: np.ndarray,
     exposures: np.ndarray,
 ) -> np.ndarray:
     """Sum per-tick vehicle counts into (windows, steps) `totals`; return each window's sum.
 
     `exposures` gets the time observed, in steps: 2 where the clock repeats a step, 0 where it
-    skips one or the recording had not begun or had ended (in the tick `feed_end`).
+    skips one or the recording had not begun or had paused.
     """
     tick = calendar.tick
     observed = np.zeros(len(totals))
@@ -176,14 +194,16 @@ def fold_vehicles(
         while row < len(times) and times[row] < end:
             ticks[(times[row] - start) // tick] += counts[row]
             observed[w] += counts[row]
+            last_row = times[row]
             row += 1
         first, stop = 0, len(ticks)
         if windows.resumed[w]:
             first = stop - _observed_ticks(
                 ticks[::-1], stop - 1 - (times[first_row] - start) // tick
             )
-        if start <= feed_end < end:
-            stop = _observed_ticks(ticks, (feed_end - start) // tick)
+        pause = _pause(pauses, times, row, last_row)
+        if start <= pause < end:
+            stop = _observed_ticks(ticks, (pause - start) // tick)
         for i in range(first, stop):
             time = start + i * tick
             step = _local(calendar, time) % calendar.window // calendar.step
@@ -199,7 +219,7 @@ def _cadence(times: np.ndarray, first: int, stop: int, step: int) -> int:
     """The interval of these rows if they lie on a regular grid that divides the step, else 0."""
     interval = step
     for row in range(first + 1, stop):
-        interval = min(interval, times[row] - times[row - 1])
+        interval = min(interval, times[row] - times[row - 1] or step)
     for row in range(first + 1, stop):
         if (times[row] - times[row - 1]) % interval:
             return 0
@@ -215,7 +235,7 @@ def fold_counts(
     totals: np.ndarray,
     exposures: np.ndarray,
 ) -> np.ndarray:
-    """As `fold_vehicles`, for ready counts at distinct times. NaN and absent rows are unseen."""
+    """As `fold_vehicles`, for ready counts. NaN and absent rows are unseen."""
     observed = np.full(len(totals), np.nan)
     n_rows = np.empty(totals.shape[1])
     row = 0
