@@ -121,6 +121,7 @@ def plot_flows(windows: pd.DataFrame, location: Any = None, *, ax: Axes | None =
     from fastoutlier.flows.alarms import incidents
 
     events = incidents(windows)
+    windows = windows.drop_duplicates(["location", "start"], keep="last")
     if location is not None:
         windows, events = (part[part["location"] == location] for part in (windows, events))
         if windows.empty:

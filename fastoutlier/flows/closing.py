@@ -11,6 +11,7 @@ from fastoutlier._kernels.flows.windows import (
     fold_counts,
     fold_vehicles,
     list_windows,
+    window_ends,
 )
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import SERIAL, Workers
@@ -46,7 +47,8 @@ class Closer:
         bounds = np.searchsorted(rows.locations, np.arange(len(until) + 1))
         self._require_memory(rows, until)
         work = []
-        wanted = (final > state.closed_until) | (until > state.reported_until)
+        wanted = final >= window_ends(calendar, state.closed_until)
+        wanted |= until >= window_ends(calendar, state.reported_until)
         for at in np.flatnonzero(wanted).tolist():
             own = rows.take(slice(bounds[at], bounds[at + 1]))
             times = state.outages

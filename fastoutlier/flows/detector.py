@@ -200,18 +200,19 @@ class FlowDetector:
             )
         for note in transaction.notes:  # before the commit, since a filter may make them errors
             warnings.warn(note, FlowWarning, stacklevel=3)
-        undo: list[tuple[np.ndarray, np.ndarray]] = []
+        # The new state shares the old one's history, which is too large to copy in each call.
+        history, changed = transaction.state.history, transaction.closer.histories
+        locations = np.array(list(changed), int)
+        undo = [stacked[locations] for stacked in history]
         try:
-            # The new state shares the old one's history, which is too large to copy in each call.
-            for location, history in transaction.closer.histories.items():
-                for stacked, array in zip(transaction.state.history, history, strict=True):
-                    undo.append((stacked[location], stacked[location].copy()))
+            for location, arrays in changed.items():
+                for stacked, array in zip(history, arrays, strict=True):
                     stacked[location] = array
             self.state = transaction.state
             return frame
         except BaseException:
-            for target, array in undo:
-                target[...] = array
+            for stacked, old in zip(history, undo, strict=True):
+                stacked[locations] = old
             self.state = before
             raise
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastoutlier._kernels.flows.history import DAY
 from fastoutlier._kernels.flows.intake import RISING_HOURS, find_running_total, without_jitter
-from fastoutlier._kernels.flows.windows import NEVER, Calendar, settled_before, window_end
+from fastoutlier._kernels.flows.windows import NEVER, Calendar, settled_before, window_ends
 from fastoutlier._parallel import Workers
 from fastoutlier.flows.clock import as_datetimes, calendar_around
 from fastoutlier.flows.closing import Closer
@@ -89,9 +89,9 @@ class Transaction:
             self._note_strays(pending.take(strays))
             pending = self._hold(state.pending.take(~strays))
         calendar, is_settled = self._calendar(pending), ends == progress.settled
-        final = np.where(is_settled, _window_ends(calendar, ends), progress.settled)
+        final = np.where(is_settled, window_ends(calendar, ends), progress.settled)
         ends = np.maximum(ends, progress.settled.max() - state.lags)
-        self._close(pending, progress, calendar, final, _window_ends(calendar, ends), ends)
+        self._close(pending, progress, calendar, final, window_ends(calendar, ends), ends)
 
     def _hold(self, pending: Rows) -> Rows:
         """Keep the rows as they came, and return them at the times that they stand for."""
@@ -163,7 +163,3 @@ class Transaction:
 
 def _is_ahead(rows: Rows, progress: Progress) -> np.ndarray:
     return rows.times > progress.near[rows.locations] + DAY
-
-
-def _window_ends(calendar: Calendar, times: np.ndarray) -> np.ndarray:
-    return np.array([NEVER if time == NEVER else window_end(calendar, time) for time in times])

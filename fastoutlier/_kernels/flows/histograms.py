@@ -50,12 +50,19 @@ def smoothed_fdp(
 
 
 @helper
+def _term(first: np.ndarray, second: np.ndarray, b: int) -> float:
+    return (first[0, b] - second[0, b]) * (first[1, b] - second[1, b])
+
+
+@helper
 def smoothed_divergence(first: np.ndarray, second: np.ndarray) -> float:
     """The mean of both KL divergences between two results of `smoothed_fdp`."""
-    total = 0.0
-    for b in range(BINS):
-        total += (first[0, b] - second[0, b]) * (first[1, b] - second[1, b])
-    return 0.5 * total
+    # Four sums, since each addition to one must wait for the last.
+    a, b, c, d = _term(first, second, 0), 0.0, 0.0, 0.0
+    for i in range(1, BINS, 4):
+        a, b = a + _term(first, second, i), b + _term(first, second, i + 1)
+        c, d = c + _term(first, second, i + 2), d + _term(first, second, i + 3)
+    return 0.5 * (a + b + c + d)
 
 
 @kernel

@@ -87,6 +87,16 @@ def window_end(calendar: Calendar, time: int) -> int:
 
 
 @kernel
+def window_ends(calendar: Calendar, times: np.ndarray) -> np.ndarray:
+    """`window_end` of each time but NEVER."""
+    ends = times.copy()
+    for i, time in enumerate(times):
+        if time != NEVER:
+            ends[i] = window_end(calendar, time)
+    return ends
+
+
+@kernel
 def window_start(calendar: Calendar, time: int) -> int:
     """The start of the window that holds `time`."""
     back = calendar.window
