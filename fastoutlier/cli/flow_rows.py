@@ -42,7 +42,8 @@ class FlowRows:
         time = choose_columns([options.time], table)
         count = options.count and choose_column(options.count, table, "--count")
         location = options.location and choose_column(options.location, table, "--location")
-        of_a_day = [] if count else _columns_of_a_day(table.schema.names)
+        names = [] if count else table.schema.names
+        of_a_day = _columns_of_a_day(names) or _columns_of_a_day(sorted(names, key=_by_time))
         places, wide = [], []
         for batch in table.batches():
             self.rows_of[id(batch.source)] += len(batch)
@@ -98,10 +99,19 @@ def _time_column(batch: Batch, columns: Sequence[str]) -> Batch:
     return replace(batch, rows=pa.record_batch({" ".join(columns): cells}))
 
 
+def _minutes(name: str) -> float:
+    time = _CLOCK_TIME.match(name)
+    return 60 * int(time[1]) + int(time[2] or 0) if time else np.nan
+
+
+def _by_time(name: str) -> tuple[str, float]:
+    """Puts HR_1, HR_10, HR_11 back in order."""
+    return re.sub(r"\d", "", name), np.nan_to_num(_minutes(name))
+
+
 def _columns_of_a_day(names: Sequence[str]) -> list[str]:
     """The run of columns that are named for a day's intervals, by their starts or their ends."""
-    found = [_CLOCK_TIME.match(name) for name in names]
-    minutes = np.array([60 * int(m[1]) + int(m[2] or 0) if m else np.nan for m in found])
+    minutes = np.array([_minutes(name) for name in names])
     for interval in _MINUTES_PER_COLUMN:
         starts = np.arange(0, 24 * 60, interval)
         for first in range(len(names) - len(starts) + 1):

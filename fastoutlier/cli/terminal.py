@@ -31,4 +31,9 @@ def show(lines: Iterable[str], output: str | None, *others: str | None) -> None:
     """Print a report and the files written, on standard error if `output` is standard output."""
     wrote = [f"Wrote {name}." for name in (output, *others) if name not in (None, "-")]
     lines = [*lines, "", *wrote]
-    click.echo("\n".join(printable(line).rstrip() for line in lines).rstrip(), err=output == "-")
+    try:
+        click.echo(
+            "\n".join(printable(line).rstrip() for line in lines).rstrip(), err=output == "-"
+        )
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, "standard output") from error

@@ -38,6 +38,7 @@ def incidents(
         direction=pd.Series(directions, dtype=str).where(kinds == "traffic"),
         severity=hours * change.abs().where(kinds == "traffic", 1.0),
     )
+    alarms = alarms.sort_values(["place", "kind", "direction", "start"], ignore_index=True)
     keys = alarms[["place", "kind", "direction"]].fillna({"direction": ""})
     begins = (keys != keys.shift()).any(axis=1)
     begins |= alarms["start"] - alarms["end"].shift() > pd.Timedelta(lull, "us")

@@ -31,6 +31,9 @@ class Closer:
         self.histories: dict[int, History] = {}
         self.reports: list[Report] = []
 
+    def history_of(self, state: FeedState, at: int) -> History:
+        return self.histories.get(at) or History(*(array[at] for array in state.history))
+
     def close(
         self,
         state: FeedState,
@@ -84,7 +87,7 @@ class Closer:
             observed = fold_vehicles(calendar, windows, *vehicles, *flows)
         else:
             observed = fold_counts(calendar, windows, rows.times, rows.means(), *flows)
-        history = self.histories.get(at) or History(*(array[at] for array in state.history))
+        history = self.history_of(state, at)
         reports = []
         for span, is_final in (slice(n_final), True), (slice(n_final, None), False):
             if len((part := _part(windows, span)).ends):

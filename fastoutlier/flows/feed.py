@@ -1,6 +1,5 @@
 """Moves a feed forward: takes rows in, and decides which windows to report and to close."""
 
-import math
 
 import numpy as np
 
@@ -11,11 +10,14 @@ from fastoutlier._parallel import Workers
 from fastoutlier.flows.clock import as_datetimes, calendar_around
 from fastoutlier.flows.closing import Closer
 from fastoutlier.flows.progress import Progress, first_and_last, lower_median, progress_of
-from fastoutlier.flows.rows import Rows, merged
-from fastoutlier.flows.settings import SECOND, Settings
+from fastoutlier.flows.rows import Rows, distinct_starts, merged
+from fastoutlier.flows.settings import Settings
 from fastoutlier.flows.state import FeedState, blank_marks
 
 _VEHICLE_DELAY, _COUNT_DELAY = DAY // 24, DAY
+_LONGEST_IDLE_LAG = 8 * DAY
+_QUIET_VEHICLES = 10  # a day
+_STRAYS = "were left out as strays: they lie far ahead of the feed"
 
 
 class Transaction:
@@ -39,9 +41,7 @@ class Transaction:
         if not len(rows.times):
             return
         first, last = first_and_last(timed, len(state.last_rows))
-        pending, self.state = timed, state._replace(pending=rows)
-        if len(before.times):
-            pending = self._hold(merged(before, rows))
+        pending = self._hold(merged(before, rows)) if len(before.times) else self._hold(rows, timed)
         n_repeats += len(before.times) + len(rows.times) - len(pending.times)
         if n_repeats and not state.per_vehicle:
             repeated = pending.take(pending.n_rows > 1)
@@ -49,7 +49,7 @@ class Transaction:
         progress = progress_of(pending, state.last_rows, self.settings)
         if (overtaken := self._overtaken(before, first, progress)).any():
             strays = overtaken[pending.locations] & _is_ahead(pending, progress)
-            self._note_strays(pending.take(strays))
+            self._note(pending.take(strays), _STRAYS)
             pending = self._hold(self.state.pending.take(~strays))
             progress = progress_of(pending, state.last_rows, self.settings)
         self._refuse_running_totals(pending, progress)
@@ -57,6 +57,8 @@ class Transaction:
         # Rows for windows that were reported without them have those windows reported again.
         np.minimum(state.reported_until, first, out=state.reported_until)
         spoke = last > NEVER
+        # Sites may send in turn, but one that sent a long backlog once is not waited for as long.
+        state.lags.clip(0, max(int((last - first).max()), _LONGEST_IDLE_LAG), out=state.lags)
         state.lags[spoke] = (state.latest - first[spoke]).clip(0)
         # Most of the locations that have just sent rows say what time it is.
         if len(heard := np.minimum(progress.settled, last)[spoke & (progress.settled > NEVER)]):
@@ -80,29 +82,40 @@ class Transaction:
         pending = self._timed(state.pending)
         progress = progress_of(pending, state.last_rows, settings)
         first, last = first_and_last(pending, len(state.last_rows))
-        ends = progress.credible
-        if progress.alone:  # nothing speaks against a real silence
-            ends = np.where(last - ends <= settings.max_gap, np.maximum(ends, last), ends)
-        is_scant = (state.closed_until == NEVER) & (progress.credible - first < 2 * settings.window)
-        ends = np.where(is_scant & progress.alone, last, ends)
-        if (strays := pending.times > ends[pending.locations]).any():
-            self._note_strays(pending.take(strays))
-            pending = self._hold(state.pending.take(~strays))
+        # On a quiet road, or in a feed that has hardly begun, a leap says nothing about the clock.
+        ends = progress.credible.copy()
+        for at in np.flatnonzero(last > ends).tolist():
+            is_scant = (
+                state.closed_until[at] == NEVER and ends[at] - first[at] < 2 * settings.window
+            )
+            if (is_scant and len(ends) == 1) or (
+                last[at] - ends[at] <= settings.max_gap and self._is_quiet(at)
+            ):
+                ends[at] = last[at]
+        strays = pending.take(pending.times > ends[pending.locations])
+        self._note(strays, f"{_STRAYS}, and wait for more rows to bear them out")
         calendar, is_settled = self._calendar(pending), ends == progress.settled
         final = np.where(is_settled, window_ends(calendar, ends), progress.settled)
         ends = np.maximum(ends, progress.settled.max() - state.lags)
         self._close(pending, progress, calendar, final, window_ends(calendar, ends), ends)
 
-    def _hold(self, pending: Rows) -> Rows:
+    def _hold(self, pending: Rows, timed: Rows | None = None) -> Rows:
         """Keep the rows as they came, and return them at the times that they stand for."""
+        timed = timed or self._timed(pending)
+        if timed is not pending and (firsts := distinct_starts(timed)) is not None:
+            pending, timed = pending.summed(firsts), timed.summed(firsts)
         self.state = self.state._replace(pending=pending)
-        return self._timed(pending)
+        return timed
+
+    def _is_quiet(self, at: int) -> bool:
+        history = self.closer.history_of(self.state, at)
+        flows = history.recent[1, : history.n_recent[0]]
+        return flows.sum() * DAY / self.settings.window <= _QUIET_VEHICLES * len(flows)
 
     def _timed(self, rows: Rows) -> Rows:
         if self.state.per_vehicle:
             return rows
-        grids = math.gcd(self.settings.step, 60 * SECOND), math.gcd(self.settings.step, 10 * SECOND)
-        times = without_jitter(rows.locations, rows.times, self.state.last_rows, grids)
+        times = without_jitter(rows.locations, rows.times, self.state.last_rows, self.settings.step)
         return rows._replace(times=times)
 
     def _overtaken(self, held: Rows, first: np.ndarray, progress: Progress) -> np.ndarray:
@@ -120,7 +133,13 @@ class Transaction:
         if self.state.per_vehicle:
             return
         columns = rows.locations, rows.times, rows.means()
-        if (row := find_running_total(*columns, progress.settled, self.state.rises)) >= 0:
+        row = find_running_total(*columns, progress.settled, self.state.rises)
+        if (
+            row < 0
+            and ((last := first_and_last(rows, len(progress.near))[1]) > progress.settled).any()
+        ):
+            row = find_running_total(*columns, last, self.state.rises.copy())
+        if row >= 0:
             raise ValueError(
                 f"The counts look like a running total: they rose in over {RISING_HOURS} hours "
                 f"without a fall, up to {self._place(rows, row)}. "
@@ -145,9 +164,6 @@ class Transaction:
             # Later ones still show in the pending rows, and may yet prove to be made by strays.
             outages=outages[(outages >= last_rows.min()) & (outages < last_rows.max())],
         )
-
-    def _note_strays(self, rows: Rows) -> None:
-        self._note(rows, "were left out as strays: they lie far ahead of the feed")
 
     def _note(self, rows: Rows, what: str) -> None:
         if len(rows.times):

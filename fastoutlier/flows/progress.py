@@ -14,6 +14,7 @@ from fastoutlier.flows.rows import Rows
 from fastoutlier.flows.settings import Settings
 
 _SHORT_GAP = DAY // 8
+_BEARING_ROWS = 6
 
 
 class Progress(NamedTuple):
@@ -22,14 +23,13 @@ class Progress(NamedTuple):
     settled: np.ndarray
     near: np.ndarray  # before any leap: an unsettled gap of over a day
     credible: np.ndarray  # before any leap that too few rows bear out
-    alone: bool  # no two locations are at the feed's front, so none can check another
     outages: np.ndarray  # the last times before the rows show all silent for over max_gap
 
 
 def progress_of(rows: Rows, last_rows: np.ndarray, settings: Settings) -> Progress:
     """`rows` are sorted, and follow each location's `last_rows`."""
     if not len(rows.times):
-        return Progress(last_rows, last_rows, last_rows, True, np.empty(0, np.int64))
+        return Progress(last_rows, last_rows, last_rows, np.empty(0, np.int64))
     short, leap = max(_SHORT_GAP, 2 * settings.window), DAY + settings.window
     # From here on, an element is a stretch of one location's rows with only short gaps.
     breaks = (np.diff(rows.times) > short) | (rows.locations[1:] != rows.locations[:-1])
@@ -60,15 +60,14 @@ def progress_of(rows: Rows, last_rows: np.ndarray, settings: Settings) -> Progre
     agreed = lower_median(active)
     agrees = 2 * np.count_nonzero((active >= agreed) & (active <= agreed + DAY)) > len(active) > 1
     unsettled &= begins > max(settled.max(), agreed if agrees else NEVER) + short
-    leaps, alone = unsettled & (gaps > leap), len(active) == 1
-    doubtful = leaps & (covered < (2 * settings.window if alone else leap))
+    leaps = unsettled & (gaps > leap)
+    n_rows = lasts[own_last] - np.append(-1, lasts[:-1])
+    doubtful = leaps & (covered < np.where(n_rows < _BEARING_ROWS, leap, 2 * settings.window))
 
     order = np.argsort(begins)
     reached = np.maximum.accumulate(np.append(last_rows.max(), ends[order]))[:-1]
     outages = reached[(begins[order] - reached > settings.max_gap) & (reached > NEVER)]
-    return Progress(
-        last_before(unsettled), last_before(leaps), last_before(doubtful), alone, outages
-    )
+    return Progress(last_before(unsettled), last_before(leaps), last_before(doubtful), outages)
 
 
 def lower_median(times: np.ndarray) -> int:

@@ -39,6 +39,11 @@ class Rows(NamedTuple):
         """The count at each time; NaN if none is known."""
         return self.totals / np.where(self.n_known, self.n_known, np.nan)
 
+    def summed(self, firsts: np.ndarray) -> "Rows":
+        """One row for each run that begins at `firsts`."""
+        sums = (np.add.reduceat(column, firsts) for column in self[2:])
+        return Rows(self.locations[firsts], self.times[firsts], *sums)
+
     def take(self, which: np.ndarray | slice) -> "Rows":
         return Rows(*(column[which] for column in self))
 
@@ -55,12 +60,14 @@ def merged(first: Rows, second: Rows) -> Rows:
     same_location = rows.locations[1:] == rows.locations[:-1]
     if np.any(same_location & (rows.times[1:] < rows.times[:-1])):
         rows = rows.take(np.lexsort((rows.times, rows.locations)))
-    repeats = same_location & (rows.times[1:] == rows.times[:-1])
-    if not repeats.any():
-        return rows
-    firsts = np.flatnonzero(np.concatenate(([True], ~repeats)))
-    sums = (np.add.reduceat(column, firsts) for column in rows[2:])
-    return Rows(rows.locations[firsts], rows.times[firsts], *sums)
+    firsts = distinct_starts(rows)
+    return rows if firsts is None else rows.summed(firsts)
+
+
+def distinct_starts(rows: Rows) -> np.ndarray | None:
+    """Where each location and time begins among sorted rows; None if no two share both."""
+    repeats = (rows.times[1:] == rows.times[:-1]) & (rows.locations[1:] == rows.locations[:-1])
+    return np.flatnonzero(np.concatenate(([True], ~repeats))) if repeats.any() else None
 
 
 def read_locations(

@@ -78,9 +78,10 @@ def _blank_history(settings: Settings, n_locations: int) -> History:
         "spreads": ((libraries,), np.float64),
         "recent": ((3, THRESHOLD_DAYS * per_day), np.float64),
         "coverage": ((COVERAGE_DAYS,), np.int64),
-        "run": ((5,), np.float64),
+        "run": ((6,), np.float64),
+        "stride": ((2,), np.int64),
         "warmed": ((1,), np.bool_),
-        **dict.fromkeys(("n_recent", "day", "warm_at", "stride"), ((1,), np.int64)),
+        **dict.fromkeys(("n_recent", "day", "warm_at"), ((1,), np.int64)),
         **dict.fromkeys(("level", "threshold", "largest_flow", "before"), ((1,), np.float64)),
     }
     each = sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in layout.values())

@@ -197,8 +197,10 @@ def test_a_column_for_each_hour(run, counts, name):
     wide = hourly.assign(**keys).pivot(index=["day", "site"], columns="hour", values="cars")
     wide.rename(columns=name).assign(total=wide.sum(axis=1)).to_csv("wide.csv")
     run(f"flows long.csv {COLUMNS} --warmup 14D -o expected.csv")
-    run("flows wide.csv --time day --location site --warmup 14D -o out.csv")
-    assert Path("out.csv").read_text() == Path("expected.csv").read_text()
+    wide.rename(columns=name).sort_index(axis=1).to_csv("alphabetical.csv")
+    for file in ["wide.csv", "alphabetical.csv"][: 2 if "H" in name(0) else 1]:
+        run(f"flows {file} --time day --location site --warmup 14D -o out.csv")
+        assert Path("out.csv").read_text() == Path("expected.csv").read_text()
 
 
 def test_the_list_is_sorted_by_severity_and_a_state_takes_a_new_calendar(run, counts):

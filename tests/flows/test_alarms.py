@@ -27,7 +27,7 @@ def test_severity_grows_with_size_and_length():
 
 
 def test_lulls_are_joined_before_short_incidents_are_dropped():
-    windows = windows_of("x.x...x..xx.-.--")
+    windows = windows_of("x-x...x..xx.-.--")
     assert incidents(windows)["windows"].tolist() == [1, 1, 1, 2, 2]
     found = incidents(windows, min_windows=2, max_lull="1h")
     assert found["start"].dt.hour.tolist() == [0, 9, 12]

@@ -65,8 +65,6 @@ def test_records_dated_ahead_are_left_out_and_the_counter_recovers(sites, ahead,
     batches[20:21] = [wrong, batches[20]] if alone else [pd.concat([wrong, batches[20]])]
     with pytest.warns(FlowWarning, match=r"3 row\(s\) were left out as strays"):
         result = fed(quick(), batches)
-    if sites == "a":  # nothing spoke against the leap, so its windows were reported meanwhile
-        result = latest(result[result["start"] < day(8)])
     assert_frame_equal(at_sites(result, sites), quick().detect(rows["time"], None, rows["site"]))
 
 
@@ -99,6 +97,35 @@ def test_a_silence_is_reported_at_once_and_taken_back_when_the_rows_come():
     expected = quick().detect(rows["time"], None, rows["site"])
     assert_frame_equal(latest(result), expected)
     assert_frame_equal(incidents(result), incidents(expected))
+
+
+@pytest.mark.parametrize("sites", ["a", "abc"])
+def test_records_dated_ahead_at_the_end_of_a_file_raise_no_alarm(sites):
+    rows = records(8, sites)
+    wrong = pd.DataFrame({"time": pd.date_range(day(18), periods=3, freq="h"), "site": "a"})
+    with pytest.warns(FlowWarning, match=r"3 row\(s\) were left out as strays"):
+        result = fed(quick(), [pd.concat([rows, wrong])])
+    assert_frame_equal(at_sites(result, sites), quick().detect(rows["time"], None, rows["site"]))
+
+
+@pytest.mark.parametrize("returning", ["a", "ab"])
+def test_daily_files_carry_on_after_an_outage(returning):
+    rows, detector = records(12, "ab"), quick()
+    rows = rows[
+        (rows["time"] < day(5)) | (rows["time"] >= day(7)) & rows["site"].isin([*returning])
+    ]
+    batches = [part for batch in every("1D", rows) for _, part in batch.groupby("site")]
+    result = pd.concat([detector.detect(batch["time"], None, batch["site"]) for batch in batches])
+    assert latest(result)["observed"].sum() == len(rows)
+
+
+def test_a_site_that_sent_a_backlog_is_not_waited_for_as_long():
+    (times, counts), detector = traffic.counts(47), quick()
+    for site in "ab":
+        detector.update(times[: 35 * 96], counts[: 35 * 96], site)
+    days = np.split(np.arange(35 * 96, len(times)), 12)
+    result = pd.concat([detector.update(times[rows], counts[rows], "a") for rows in days])
+    assert incidents(result).query("kind == 'silent'")["location"].tolist() == ["b"]
 
 
 def test_a_file_sent_out_of_turn_is_kept():
@@ -160,25 +187,46 @@ def test_an_early_stamp_follows_a_flush_and_a_save(tmp_path):
     assert load(tmp_path / "state.fo").flush()["observed"].tolist() == [7]
 
 
+def test_a_steady_offset_is_no_jitter():
+    times = pd.date_range("2024-01-01 23:59:59", periods=5, freq="D")
+    result = traffic.in_pieces(FlowDetector("1D", "1D"), range(5), times, np.arange(5, 0, -1))
+    assert result["start"].tolist() == times.normalize().tolist()
+
+
+def test_a_jittered_repeat_is_averaged():
+    times = ["2024-01-01 09:00:01", "2024-01-01 09:59:59", "2024-01-01 10:00:02"]
+    with pytest.warns(FlowWarning, match="averaged"):
+        assert FlowDetector().detect(times, [5, 4, 8])["observed"].tolist() == [5, 6]
+
+
 def test_rows_every_second_keep_their_times():
     times = pd.date_range("2024-01-01 00:00:00", periods=600, freq="s")
     assert set(FlowDetector("1min", "1min").detect(times, np.ones(600))["observed"]) == {60}
 
 
-@pytest.mark.parametrize(("before", "after"), [(5, 15), (5, 60), (15, 5), (15, 30)])
+@pytest.mark.parametrize(
+    ("before", "after"), [(5, 15), (5, 60), (15, 5), (15, 30), (10, 15), (15, 10), (15, 20)]
+)
 @pytest.mark.parametrize("change", [35, 35.52])
 def test_a_change_of_interval_is_followed(before, after, change):
     def closure(times):
         return np.where(times.floor("h") == day(40.5), 0.2, 1)
 
     times, counts = traffic.counts(49, 30, "5min", factor=closure)
-    is_before = times < day(change).floor("30min" if after < 60 else "h")
+    is_before = times < day(change).floor(f"{np.lcm(30, np.lcm(before, after))}min")
     starts = np.where(is_before, times.floor(f"{before}min"), times.floor(f"{after}min"))
     rows = pd.Series(counts).groupby(starts).sum()
     result = FlowDetector().detect(rows.index, rows)[35 * 24 :].set_index("start")
     assert result.loc[day(40.5), "status"] == "anomaly"
     assert (result["status"] != "normal").sum() <= 4
     assert (result["observed"] / result["expected"]).median() == pytest.approx(1, abs=0.02)
+
+
+def test_coarser_rows_need_not_start_on_the_hour():
+    times, counts = traffic.counts(42, 30, "5min")
+    late = (times - pd.Timedelta("5min")).floor("15min") + pd.Timedelta("5min")
+    rows = pd.Series(counts).groupby(np.where(late < day(35), times, late)).sum()
+    assert (FlowDetector().detect(rows.index, rows)["status"][35 * 24 :] != "normal").sum() <= 3
 
 
 def test_lost_rows_are_not_taken_for_a_longer_interval():
@@ -196,7 +244,7 @@ def test_a_running_total_is_refused(reset):
             traffic.in_pieces(quick(), cuts, times, totals.to_numpy(), ["ramp"] * len(times))
 
 
-@pytest.mark.parametrize(("value", "hours"), [(0, 25), (1, 9), (57, 4), (9999, 3)])
+@pytest.mark.parametrize(("value", "hours"), [(0, 26), (1, 9), (57, 4), (9999, 3)])
 @pytest.mark.parametrize("first", [10.4, 40.4])
 def test_a_stuck_counter_is_reported_and_never_learnt(value, hours, first):
     times, counts = traffic.counts(80)
@@ -209,6 +257,28 @@ def test_a_stuck_counter_is_reported_and_never_learnt(value, hours, first):
     assert (after["status"][: 8 * 24] == "anomaly").sum() <= 1
     (fault,) = incidents(result).query("kind == 'stuck'").itertuples()
     assert fault.windows >= 20 * 24 - 1
+
+
+def test_a_refused_running_total_does_not_block_the_feed():
+    (times, counts), detector = traffic.counts(10), quick()
+    detector.update(times[:480], counts[:480])
+    with pytest.raises(ValueError, match="running total"):
+        detector.update(times[768:864], counts[768:864].cumsum())
+    assert detector.detect(times[768:], counts[768:])["observed"].sum() > counts[768:].sum()
+
+
+def test_a_closure_after_an_empty_weekend_is_an_anomaly():
+    def is_open(times):
+        return (times.day_of_week < 5) & ((times < day(35)) | (times >= day(35.5)))
+
+    result = FlowDetector().detect(*traffic.counts(37, factor=is_open))
+    assert set(result["status"][35 * 24 : 35 * 24 + 12]) == {"anomaly"}
+
+
+def test_hourly_counts_spread_over_their_steps_are_not_stuck():
+    counts = traffic.counts(60, 100, "1h")[1].repeat(12)
+    times = pd.date_range(START, periods=len(counts), freq="5min")
+    assert "stuck" not in set(FlowDetector().detect(times, counts)["status"])
 
 
 def test_a_counter_that_is_dead_from_the_start_warms_up_after_its_repair():

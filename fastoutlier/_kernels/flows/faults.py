@@ -1,15 +1,13 @@
-"""Finds a counter that is stuck, and follows one whose rows change their interval."""
-
-import math
+"""Finds a counter that is stuck."""
 
 import numpy as np
 
-from fastoutlier._kernels.flows.history import DAY, History, Rules, usual_flow, usual_steps
+from fastoutlier._kernels.flows.history import DAY, History, Rules, past_slot
 from fastoutlier._kernels.jit import helper
 
 # The fields of History.run. The surprise is in nats, and the misfit in vehicles.
-_FLOW, _WINDOWS, _SURPRISE, _MISFIT, _STUCK = range(5)
-_MOST_SURPRISE, _MOST_MISFIT = 25.0, 30.0
+_FLOW, _WINDOWS, _SURPRISE, _MISFIT, _MISFIT_WINDOWS, _STUCK = range(6)
+_MOST_SURPRISE, _LEAST_MISFIT, _MOST_MISFIT = 25.0, 5.0, 30.0
 _LEAST_NOISE = 0.05  # the variance of a count's root is 0.25
 _DEAD_START = 3 * DAY
 
@@ -34,6 +32,10 @@ def is_stuck(
     """
     run, (low, high, count) = history.run, _range_of(flows)
     repeats = count // copies
+    if low == high and history.n_stored[library]:
+        # Some feeds spread each count over their steps, so that every window is flat.
+        past_low, past_high, _ = _range_of(history.flows[library, past_slot(history, library, 1)])
+        repeats = 1 if past_low == past_high else repeats
     if low != high or low != run[_FLOW] or not run[_WINDOWS]:
         run[:] = 0.0
         if low != high:
@@ -46,7 +48,8 @@ def is_stuck(
             # No Poisson count is likelier to be v than 1 / sqrt(2 pi v).
             run[_SURPRISE] += 0.5 * repeats * np.log(max(2 * np.pi * low * copies, 1.0))
     # Zeros surprise nobody, and for the first day they may be a closed road.
-    is_long = run[_WINDOWS] * rules.window > DAY and run[_MISFIT] >= _MOST_MISFIT
+    run[_MISFIT_WINDOWS] += run[_MISFIT] >= _LEAST_MISFIT
+    is_long = run[_MISFIT_WINDOWS] * rules.window > DAY and run[_MISFIT] >= _MOST_MISFIT
     run[_STUCK] = is_long or run[_SURPRISE] >= _MOST_SURPRISE
     return run[_STUCK] > 0
 
@@ -69,65 +72,3 @@ def ends_dead_start(history: History, rules: Rules, flows: np.ndarray) -> bool:
         return False
     low, high, _ = _range_of(flows)
     return run[_WINDOWS] == history.n_stored.sum() and not low == high == run[_FLOW]
-
-
-@helper
-def _was_regular(history: History, library: int, stride: int) -> bool:
-    """Whether the library's last two windows had rows at every `stride`-th step alone."""
-    for age in range(1, 3):
-        flows = history.flows[library, (history.n_stored[library] - age) % history.flows.shape[1]]
-        for step in range(len(flows)):
-            if step % stride and not np.isnan(flows[step]):
-                return False
-    return True
-
-
-@helper
-def _pool(totals: np.ndarray, exposures: np.ndarray, stride: int) -> None:
-    """Sum the steps of each stride into its first."""
-    fullest = 0.0
-    for step in range(len(totals)):
-        if step % stride:
-            first = step - step % stride
-            totals[first] += totals[step]
-            exposures[first] += exposures[step]
-            totals[step] = exposures[step] = 0.0
-        fullest = max(fullest, exposures[step - step % stride])
-    for step in range(len(totals)):
-        exposures[step] /= fullest
-
-
-@helper
-def follow_interval(
-    history: History, library: int, weekday: int, totals: np.ndarray, exposures: np.ndarray
-) -> int:
-    """Sum or share out a window's rows to the interval that the libraries were learnt at.
-
-    Returns how many steps each row then fills.
-    """
-    n_steps, n_rows = len(totals), 0
-    stride, learnt = n_steps, n_steps // usual_steps(history)
-    for step in range(n_steps):
-        if exposures[step]:
-            stride, n_rows = stride if stride == 1 else math.gcd(stride, step), n_rows + 1
-    if history.stride[0] and stride % history.stride[0]:
-        history.stride[0] = 0
-    if not n_rows or n_steps % usual_steps(history):
-        return 1
-    is_fitted, current = history.n_fitted[library] > 0, max(history.stride[0], learnt)
-    if stride % learnt:
-        if is_fitted and n_rows * learnt > n_steps and _was_regular(history, library, learnt):
-            _pool(totals, exposures, learnt)
-        return 1
-    if is_fitted and stride > current and n_rows * stride == n_steps:
-        # The other rows may only be lost. Then these hold no more than they used to.
-        usual = history.level[0] * usual_flow(history, library, weekday, exposures)
-        usual, seen = usual * current / learnt, totals.sum()
-        if seen > max(usual * np.sqrt(stride / current), usual + 4 * np.sqrt(usual + 1)):
-            history.stride[0] = current = stride
-    copies = current // learnt if current % learnt == 0 else 1
-    for first in range(0, n_steps if copies > 1 else 0, current):
-        totals[first] /= copies
-        for step in range(first + learnt, first + current, learnt):
-            totals[step], exposures[step] = totals[first], exposures[first]
-    return copies

@@ -50,8 +50,8 @@ class History(NamedTuple):
     threshold: np.ndarray
     largest_flow: np.ndarray
     before: np.ndarray  # the divergence of the window before; 0 if it had none
-    run: np.ndarray  # (5,), the latest run of equal flows, as faults.py keeps it
-    stride: np.ndarray  # the steps from row to row, if more than the libraries' windows have
+    run: np.ndarray  # (6,), the latest run of equal flows, as faults.py keeps it
+    stride: np.ndarray  # (2,), as followed (0 if as learnt), and in the last window
 
 
 @helper
@@ -67,7 +67,7 @@ def start_over(history: History, warm_at: int) -> None:
     history.largest_flow[0] = 0.0
     history.before[0] = 0.0
     history.run[:] = 0.0
-    history.stride[0] = 0
+    history.stride[:] = 0
 
 
 @kernel
@@ -144,3 +144,9 @@ def store(history: History, library: int, flows: np.ndarray, weekday: int, joins
     history.joined[library, slot] = joins
     history.n_stored[library] += 1
     return slot
+
+
+@helper
+def past_slot(history: History, library: int, age: int) -> int:
+    """The slot of the library's latest window, at age 1, or of an earlier one."""
+    return (history.n_stored[library] - age) % history.flows.shape[1]

@@ -1,10 +1,13 @@
 """Passes over ready counts, sorted by location and time, before they are cut into windows."""
 
+import math
+
 import numpy as np
 
+from fastoutlier._kernels.flows.windows import NEVER
 from fastoutlier._kernels.jit import kernel
 
-_HOUR = 3_600_000_000
+_SECOND, _HOUR = 1_000_000, 3_600_000_000
 _OF_INTERVAL = 10
 # Real counts fall at least once a day. A total that is reset at midnight rises in 23 hours.
 RISING_HOURS = 21
@@ -12,22 +15,32 @@ RISING_HOURS = 21
 
 @kernel
 def without_jitter(
-    locations: np.ndarray, times: np.ndarray, last_rows: np.ndarray, grids: tuple[int, int]
+    locations: np.ndarray, times: np.ndarray, last_rows: np.ndarray, step: int
 ) -> np.ndarray:
-    """Times moved to the first of the grids that is within a tenth of the gap to the row before.
+    """Times moved to a whole minute, or ten seconds, within a tenth of the gap to the row before.
 
-    They stay in order, and no time depends on a later row.
+    They stay in order, and only a repeat of a regular feed's row gets that row's time.
+    A steady offset, as of a day's count stamped 23:59:59, is no jitter.
     """
-    moved, before = np.empty_like(times), 0
+    grids = math.gcd(step, 60 * _SECOND), math.gcd(step, 10 * _SECOND)
+    moved, before, gap = np.empty_like(times), 0, 0
     for row, time in enumerate(times):
         if row == 0 or locations[row] != locations[row - 1]:
-            before = last_rows[locations[row]]
-        for grid in grids:
-            nearest = (time + grid // 2) // grid * grid
-            if _OF_INTERVAL * abs(nearest - time) <= time - before:
-                time = nearest
-                break
-        moved[row] = before = max(time, before)
+            before, gap = last_rows[locations[row]], 0
+        is_steady = (time - before) % grids[0] == 0  # as is every row of a punctual feed
+        if before == NEVER:
+            is_steady = 0 < -time % grids[0] <= _SECOND
+            if row + 1 < len(times) and locations[row + 1] == locations[row]:
+                is_steady &= (times[row + 1] - time) % grids[0] == 0
+        is_close = abs(time - before) <= 5 * _SECOND and gap >= 60 * _SECOND
+        if not (is_close and gap % step == before % math.gcd(step, 300 * _SECOND) == 0):
+            for grid in grids:
+                nearest = (time + grid // 2) // grid * grid
+                if not is_steady and _OF_INTERVAL * abs(nearest - time) <= time - before:
+                    time = nearest
+                    break
+            before, gap = max(time, before + 1), 0 if before == NEVER else time - before
+        moved[row] = before
     return moved
 
 

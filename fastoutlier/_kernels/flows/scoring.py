@@ -5,7 +5,6 @@ import numpy as np
 from fastoutlier._kernels.bits import popcount
 from fastoutlier._kernels.flows.faults import (
     ends_dead_start,
-    follow_interval,
     hide_stuck_steps,
     is_stuck,
 )
@@ -28,6 +27,7 @@ from fastoutlier._kernels.flows.history import (
     usual_flow,
     usual_steps,
 )
+from fastoutlier._kernels.flows.intervals import follow_interval
 from fastoutlier._kernels.flows.profiles import (
     MIN_SAME_WEEKDAY,
     fit_profiles,
@@ -189,7 +189,7 @@ def score_windows(
     expected = np.full(len(totals), np.nan)
     scores = np.full(len(totals), np.nan)
     statuses = np.full(len(totals), _MISSING, np.int8)
-    flows = np.empty(n_steps, np.float32)
+    flows, spare = np.empty(n_steps, np.float32), np.empty((2, n_steps))
     # FDPs follow from the history, so they are built on first use and not kept between calls.
     fdps = np.empty((n_libraries, size, 2, BINS if rules.smooth else n_steps + 1))
     query = np.empty(fdps.shape[2:])
@@ -210,7 +210,7 @@ def score_windows(
         before, history.before[0] = history.before[0], 0.0
 
         hide_stuck_steps(history, totals[w], exposures[w])
-        copies = follow_interval(history, library, weekday, totals[w], exposures[w])
+        copies = follow_interval(history, library, weekday, totals[w], exposures[w], spare)
         n_present = _read_flows(totals[w], exposures[w], flows)
         history.coverage[0] = max(history.coverage[0], n_present)
         if 2 * n_present < usual_steps(history):

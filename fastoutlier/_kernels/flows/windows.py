@@ -229,7 +229,7 @@ def _cadence(times: np.ndarray, first: int, stop: int, step: int) -> int:
     """The interval of these rows if they lie on a regular grid that divides the step, else 0."""
     interval = step
     for row in range(first + 1, stop):
-        interval = min(interval, times[row] - times[row - 1] or step)
+        interval = min(interval, times[row] - times[row - 1])
     for row in range(first + 1, stop):
         if (times[row] - times[row - 1]) % interval:
             return 0
@@ -245,7 +245,7 @@ def fold_counts(
     totals: np.ndarray,
     exposures: np.ndarray,
 ) -> np.ndarray:
-    """As `fold_vehicles`, for ready counts. NaN and absent rows are unseen."""
+    """As `fold_vehicles`, for ready counts at distinct times. NaN and absent rows are unseen."""
     observed = np.full(len(totals), np.nan)
     n_rows = np.empty(totals.shape[1])
     row = 0
