@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 
 from fastoutlier.cli.files import choose_column, choose_columns
 from fastoutlier.cli.settings import FlowSettings
-from fastoutlier.flows.detector import FlowDetector
+from fastoutlier.flows.detector import FlowDetector, FlowWarning
 from fastoutlier.tables.batch import Batch
 from fastoutlier.tables.dates import TimeSpelling, join_times, read_times
 from fastoutlier.tables.encoding import category_key
@@ -49,7 +50,7 @@ class FlowRows:
             self.rows_of[id(batch.source)] += len(batch)
             clocks.append(_time_column(batch, time))
             if count:
-                self._counts.append(read_numbers(batch, count))
+                self._counts.append(read_numbers(batch, count, whole=True))
             if location:
                 places.append(self._read_places(batch, location))
             if of_a_day:
@@ -57,10 +58,14 @@ class FlowRows:
         if not clocks:
             return
         times = read_times(clocks, " ".join(time), self._spelling)
-        if of_a_day and (times == times.normalize()).all():
+        if times.hasnans:
+            _note_blank_times(clocks, times)
+        if of_a_day and times.equals(times.normalize()):
             n = len(of_a_day)
             for batch in wide:
-                self._counts.append(np.ravel([read_numbers(batch, c) for c in of_a_day], "F"))
+                self._counts.append(
+                    np.ravel([read_numbers(batch, c, whole=True) for c in of_a_day], "F")
+                )
             times = times.repeat(n) + np.tile(np.arange(n) * (1440 // n), len(times)).view("m8[m]")
             places = [part.repeat(n) for part in places]
         self._times.append(times)
@@ -85,9 +90,23 @@ class FlowRows:
         counts = np.concatenate(self._counts) if self._counts else None
         if counts is not None and len(counts) != len(times):
             raise ValueError("Some files have a column for each hour, and others don't.")
+        kept = times.notna() if times.hasnans else slice(None)
+        times, counts = times[kept], None if counts is None else counts[kept]
         if not self._places:
             return times, counts, None
-        return times, counts, pd.Categorical.from_codes(np.concatenate(self._places), self._known)
+        places = np.concatenate(self._places)[kept]
+        return times, counts, pd.Categorical.from_codes(places, self._known)
+
+
+def _note_blank_times(batches: Sequence[Batch], times: pd.DatetimeIndex) -> None:
+    blank, ends = times.isna(), np.cumsum([len(batch) for batch in batches])
+    at = int(ends.searchsorted(first := int(blank.argmax()), "right"))
+    batch = batches[at]
+    where = f"{batch.source.name}, {batch.place(first - int(ends[at]) + len(batch))}"
+    if blank.all() and len(blank) > 1:
+        raise ValueError(f"{where}: neither this row nor any other has a time.")
+    message = f"{blank.sum():,} row(s) were left out: they have no time. The first is at {where}."
+    warnings.warn(message, FlowWarning, stacklevel=1)
 
 
 def _time_column(batch: Batch, columns: Sequence[str]) -> Batch:

@@ -48,7 +48,7 @@ def _short_messages() -> Iterator[None]:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="fastoutlier")
 def commands() -> None:
-    """Find outliers in CSV, TSV, Parquet, .npy and .npz files. "-" is standard input.
+    """Find outliers in CSV, JSON lines, Excel, Parquet and NumPy files. "-" is standard input.
 
     \b
       fastoutlier score data.csv -o scores.csv

@@ -1,7 +1,7 @@
 """Builds or loads the model that the options describe."""
 
 import json
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import fastoutlier
@@ -10,9 +10,10 @@ from fastoutlier.cli.files import choose_columns
 from fastoutlier.cli.results import RESULT_COLUMNS
 from fastoutlier.cli.settings import FitSettings, RunSettings
 from fastoutlier.detectors.base import Detector
+from fastoutlier.persistence import ModelFileError
 from fastoutlier.table_model import TableModel, wrap_fitted
 from fastoutlier.tables.batch import fold, listed
-from fastoutlier.tables.reading import Table
+from fastoutlier.tables.reading import Table, as_file
 from fastoutlier.tables.roles import Choices
 
 _PARAMETER_OF = {
@@ -70,7 +71,12 @@ def load_model(path: str, fit: FitSettings, run: RunSettings) -> TableModel:
     fixed = [name for name, value in vars(fit).items() if value not in (None, ())]
     if fixed := [name for name in fixed if name not in ("threshold", "contamination", "impute")]:
         raise ValueError(f"--{fixed[0]} was settled when the model was fitted; leave it out.")
-    model = fastoutlier.load(path)
+    with ExitStack() as cleanup:
+        file = as_file(path, cleanup)
+        try:
+            model = fastoutlier.load(file)
+        except ModelFileError as error:
+            raise ModelFileError(str(error).replace(str(file), path)) from error
     if isinstance(model, Detector) and not isinstance(model, TableModel):
         model = wrap_fitted(model)
     if not isinstance(model, TableModel):

@@ -79,6 +79,7 @@ reading = _all_of(
     ),
     click.option("--last-row", type=choice("keep", "skip"), help="For a row of totals."),
     click.option("--array", metavar="NAME", help="The matrix to read from an .npz file."),
+    click.option("--sheet", metavar="NAME", help="The sheet to read from a workbook."),
 )
 
 fitting = _all_of(

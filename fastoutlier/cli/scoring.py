@@ -38,6 +38,8 @@ def score_files(
     run: RunSettings,
 ) -> None:
     check_outputs([output, picture], [*files, model_file])
+    if model_file == "-" and "-" in files:
+        raise ValueError("Standard input can hold the model or the rows, not both.")
     if p_values and not output:
         raise ValueError("--p-values adds a column to the output, so it needs -o FILE.")
     typed = bool(output and is_parquet(output))
@@ -77,7 +79,7 @@ def fit_files(
 ) -> None:
     check_outputs([output], files)
     if output == "-" or output.lower().endswith(
-        (".csv", ".tsv", ".gz", ".parquet", ".npy", ".npz")
+        (".csv", ".tsv", ".gz", ".parquet", ".npy", ".npz", ".xlsx", ".jsonl")
     ):
         raise ValueError(f"fit writes a model, not a table: name it like model.fo, not {output}.")
     with open_tables(files, read) as tables:

@@ -1,6 +1,5 @@
 """Moves a feed forward: takes rows in, and decides which windows to report and to close."""
 
-
 import numpy as np
 
 from fastoutlier._kernels.flows.history import DAY

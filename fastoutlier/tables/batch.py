@@ -115,6 +115,12 @@ def matches(text: pa.Array, pattern: str) -> np.ndarray:
     return found.fill_null(False).to_numpy(zero_copy_only=False)
 
 
+def holds_any(text: pa.Array, marks: bytes) -> bool:
+    """Whether any of these bytes is in the cells. That is far quicker to find than a pattern."""
+    contents = bytes(text.buffers()[2] or b"")
+    return any(mark in contents for mark in marks)
+
+
 def fold(text: str) -> str:
     """One spelling for texts that differ in letter case, spacing or Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

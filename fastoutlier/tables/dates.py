@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastoutlier.tables.batch import Batch, is_numeric, matches
+from fastoutlier.tables.batch import Batch, matches
 from fastoutlier.tables.numbers import looks_numeric, read_numbers, without_missing
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -24,6 +24,7 @@ _DATE_TIME = (
     rf"(?P<a>\d{{4}}|\d\d?|{_MONTH})[-/. ] ?(?P<b>\d\d?|{_MONTH})[-/., ] ?(?P<c>\d{{4}}|\d\d?)"
     rf"(?:(?:t|,? +){_CLOCK})?"
 )
+_COMPACT_DATE, _COMPACT_CLOCK = r"((?:19|20)\d\d)([01]\d)([0-3]\d)", r"[T _]?(\d\d):?(\d\d)"
 # The positions of year, month and day among a date's three fields.
 _ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -40,11 +41,12 @@ class TimeSpelling(NamedTuple):
 
 def looks_like_date(text: pa.Array) -> np.ndarray:
     """Which cells are a date, a time of day or both."""
-    return matches(text, rf"{_DATE_TIME}|\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?")
+    clock, compact = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?", r"[T _]\d\d:?\d\d.*"
+    return matches(text, f"{_DATE_TIME}|{_COMPACT_DATE}{compact}|{clock}")
 
 
 def read_times(batches: Sequence[Batch], column: str, spelling: TimeSpelling) -> pd.DatetimeIndex:
-    """The times in one file's batches. Times that carry an offset come back zoned."""
+    """The times in one file's batches. A blank one is NaT, and those with offsets are zoned."""
     order = spelling.order
     if order is None:
         # One date with a 13th day settles the order of the whole file.
@@ -55,6 +57,10 @@ def read_times(batches: Sequence[Batch], column: str, spelling: TimeSpelling) ->
 
 def join_times(parts: Sequence[pd.DatetimeIndex], name: str) -> pd.DatetimeIndex:
     """The parts end to end, which must agree about their time zone."""
+    zone = next((part.tz for part in parts if part.notna().any()), None)
+    parts = [
+        part if part.notna().any() else part.tz_localize(None).tz_localize(zone) for part in parts
+    ]
     if len({part.tz is None for part in parts}) > 1:
         raise ValueError(f"{name}: some times have a UTC offset and others have none.")
     if len({str(part.tz) for part in parts}) > 1:
@@ -65,7 +71,7 @@ def join_times(parts: Sequence[pd.DatetimeIndex], name: str) -> pd.DatetimeIndex
 def _is_spelled_out(batch: Batch, column: str) -> bool:
     """Whether the column is text that does not start with a four-digit year."""
     cells = batch.cells(column)
-    return cells.type == pa.string() and not matches(cells, r"\s*\d{4}.*").all()
+    return cells.type == pa.string() and bool(matches(cells, r"\s*(?:\pL{3}|\d\d?\D).*").any())
 
 
 def _read_batch(batch: Batch, column: str, spelling: TimeSpelling) -> pd.DatetimeIndex:
@@ -74,12 +80,8 @@ def _read_batch(batch: Batch, column: str, spelling: TimeSpelling) -> pd.Datetim
         times = pd.DatetimeIndex(cells.to_pandas())
     elif spelling.unit:
         times = _from_numbers(batch, column, spelling.unit)
-    elif is_numeric(cells.type) or looks_numeric(batch.text(column)[:100]).all():
-        raise batch.bad_cell(0, column, "is a number, not a date. Say of what with --time-unit.")
     else:
         times = _from_text(batch, column, spelling)
-    if times.hasnans:
-        raise batch.bad_cell(int(times.isna().argmax()), column, "gives no time for the row.")
     return times.tz_convert(spelling.zone) if times.tz and spelling.zone else times
 
 
@@ -96,6 +98,14 @@ def _from_numbers(batch: Batch, column: str, unit: str) -> pd.DatetimeIndex:
 
 def _from_text(batch: Batch, column: str, spelling: TimeSpelling) -> pd.DatetimeIndex:
     text = without_missing(batch.text(column))
+    sample = text.drop_null()[:100] if text.null_count else text[:100]
+    if matches(sample, rf"{_COMPACT_DATE}(?:{_COMPACT_CLOCK}(?::?\d\d(?:\D.*)?|[^\d:].*)?)?").any():
+        text = pc.replace_substring_regex(text, f"^{_COMPACT_DATE}", r"\1-\2-\3 ")
+        text = pc.replace_substring_regex(text, rf" {_COMPACT_CLOCK}:?(\d\d)?", r" \1:\2:\3")
+        text = pc.replace_substring_regex(text, r" $|:($|\D)", r"\1")
+    elif len(sample) and looks_numeric(sample).all():
+        row = pc.index(text.is_valid(), True).as_py()
+        raise batch.bad_cell(row, column, "is a number, not a date. Say of what with --time-unit.")
     if matches(text[:1], r"\d{4}-\d\d-\d\d[ T\d:.]*").all():
         with suppress(pa.ArrowInvalid):  # ISO 8601, the usual case, needs no patterns
             return pd.DatetimeIndex(text.cast(pa.timestamp("us")).to_pandas())

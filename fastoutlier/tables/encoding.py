@@ -17,7 +17,7 @@ import pyarrow as pa
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier._validation import LARGEST_VALUE, largest_present
-from fastoutlier.tables.batch import Batch, distinct_names, fold, is_text
+from fastoutlier.tables.batch import Batch, distinct_names, fold, is_text, matches
 from fastoutlier.tables.numbers import read_numbers
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
@@ -39,7 +39,16 @@ class NumberColumn:
         return f"number in {self.unit}" if self.unit else "number"
 
     def read(self, batch: Batch) -> np.ndarray:
-        return read_numbers(batch, self.name, self.unit)
+        values = read_numbers(batch, self.name, self.unit)
+        if self.unit == "%":
+            bare = np.flatnonzero(~matches(batch.text(self.name), ".*%.*") & (np.abs(values) > 0))
+            if len(bare) and np.median(np.abs(values[bare])) <= min(self.size / 10, 1.5):
+                raise batch.bad_cell(
+                    bare[0],
+                    self.name,
+                    "could be a fraction, but the column is in percent. Write it with a % sign.",
+                )
+        return values
 
     def decode(self, cells: np.ndarray) -> np.ndarray:
         return cells

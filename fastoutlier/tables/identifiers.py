@@ -48,6 +48,8 @@ def disguise_of(name: str, values: np.ndarray) -> str | None:
         return "dates"
     if _TIME_NAME.fullmatch(words) and 5e8 < low <= high < 2 * low:
         return "dates"
+    if 6e11 < low < high < 2.5e12 and not (values % 1000).any():
+        return "dates"  # whole seconds in milliseconds since 1970, as pandas writes JSON
     # A few quantities, such as 3, 5 and 4, can be consecutive by chance.
     counts_rows = high - low + 1 == len(values) and (low in (0, 1) or len(values) >= _LONG_RUN)
     may_be_serial = len(values) > 2 and (counts_rows or _SERIAL_NAME.fullmatch(words))

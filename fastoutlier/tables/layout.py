@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from fastoutlier.tables.batch import distinct_names
 from fastoutlier.tables.dates import looks_like_date
+from fastoutlier.tables.formulas import undefused
 from fastoutlier.tables.numbers import looks_numeric, usual_unit, without_missing
 
 # A comma is the likeliest to stand inside a cell, so it loses a tie.
@@ -57,7 +58,7 @@ def find_layout(
         top, has_names = _Head(rows, width, file).top()
     if not has_names:
         return Layout(separator, distinct_names([""] * width), top.line - 1, 0)
-    names = top.cells + [""] * (width - len(top.cells))
+    names = undefused(pa.array(top.cells + [""] * (width - len(top.cells)))).to_pylist()
     while len(names) > width and not names[-1]:
         names.pop()
     return Layout(separator, distinct_names(names), top.last_line, top.line)
@@ -106,7 +107,7 @@ class _Head:
         body = np.flatnonzero(self.lengths == width)
         body = body[len(body) // 2 :]
         # All cells in one call, since compiling a pattern costs more than matching a column.
-        everything = without_missing(pa.array(self.cells.T.ravel(), pa.string()))
+        everything = without_missing(undefused(pa.array(self.cells.T.ravel(), pa.string())))
         numeric = looks_numeric(everything).reshape(width, -1)
         for at in range(width):
             text = everything.slice(at * len(rows), len(rows))
@@ -127,7 +128,8 @@ class _Head:
         """The table's first row, and whether it holds names."""
         if not len(self.data):
             candidates = self._could_be_names(len(self.rows)) or [0]
-            return self.rows[max(candidates, key=self._n_names)], True
+            filled = (self.cells[:, 1:] != "").sum(axis=1)  # pandas leaves the first name empty
+            return self.rows[max(candidates, key=lambda at: filled[at])], True
         if candidates := self._could_be_names(self.data[0]):
             return self.rows[self._header_among(candidates)], True
         return self.rows[self.data[0]], self._numbers_are_names(self.data[0])
@@ -149,6 +151,8 @@ class _Head:
     def _header_among(self, candidates: list[int]) -> int:
         """The fullest row of words, where export details above an empty line don't count."""
         words = [at for at in candidates if not self.n_fits[at]]
+        # A row whose numbers are all missing is data, however many words it has.
+        words = [at for at in words if self.n_clashes[at]] or words
         gaps = [at for at in words if at and self.rows[at].line > self.rows[at - 1].last_line + 1]
         start = max(gaps, default=0)
         best = max([at for at in words if at >= start] or candidates[-1:], key=self._n_names)

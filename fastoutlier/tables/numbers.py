@@ -9,11 +9,20 @@ import pyarrow.compute as pc
 
 from fastoutlier.tables.batch import Batch, is_text, matches
 
-_NO_VALUE = pa.array(["", "-", "--", ".", "?", "#n/a", "n/a", "na", "<na>", "nan", "none", "null"])
+_SHEET_ERRORS = "#div/0! #n/a #name? #null! #num! #nv #ref! #value! #wert!"
+_NO_VALUE = pa.array(
+    ["", *f"- -- \u2013 \u2014 . ? \\n n/a n.a. n.a na <na> nan none null {_SHEET_ERRORS}".split()]
+)
 _NUMBER_ARRAYS = (pa.FloatingPointArray, pa.IntegerArray)
 _GROUP_SPACES = " \u00a0\u202f\u2009'\u2019"
-_CURRENCY = r"[A-Z]{0,2}\p{Sc}"
-_UNIT = r"[%$A-Za-z[:^ascii:]][/$A-Za-z[:^ascii:]]{0,9}"
+_CURRENCY = (
+    r"[A-Z]{0,2}\p{Sc}|R[spM]\.?|[kK]r\.?|S?Fr\.|"
+    "AED|ARS|AUD|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|HKD|HUF|IDR|ILS|INR|JPY|KES|KRW|MXN|"
+    "MYR|NGN|NOK|NZD|PHP|PKR|PLN|RON|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|VND|ZAR"
+)
+# Other words before a number mark a code, as in "INV 1470", unless it has two decimals.
+_PRICE = r"^[-+(]?(?P<before>\pL{1,4}\.?)[\s\p{Zs}]-?[\d.,']*[.,]\d\d(?P<after>)\)?$"
+_UNIT = r"[%$A-Za-z[:^ascii:]][/$A-Za-z[:^ascii:]]{0,9}\.?"
 _SPACE = r"[\s\x{a0}\x{202f}\x{2009}]?"
 _SURE_POINT = r"-?0\.\d+|.*\.(?:\d\d?|\d{4,}.*)"  # no thousands mark could stand there
 _IP_ADDRESS = r"(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.|$)){4}"
@@ -51,6 +60,8 @@ def usual_unit(text: pa.Array) -> str:
         rf"^[-+(\x{{2212}}]?(?P<before>{_CURRENCY})?{_SPACE}[-+]?[\d.,{_GROUP_SPACES}]*\d{_SPACE}"
     )
     parts = pc.extract_regex(text, rf"{around}(?P<after>{_UNIT})?\)?$").drop_null()
+    if 2 * len(parts) < len(text) - text.null_count:
+        parts = max(parts, pc.extract_regex(text, _PRICE).drop_null(), key=len)
     if not len(parts):
         return ""
     units = pc.binary_join_element_wise(parts.field("before"), parts.field("after"), "")
@@ -67,13 +78,16 @@ def looks_numeric(text: pa.Array, unit: str = "") -> np.ndarray:
     return matches(_bare(text, unit), f"{_ANY_NUMBER}|(?i:[-+]?inf(?:inity)?)")
 
 
-def read_numbers(batch: Batch, column: str, unit: str = "") -> np.ndarray:
-    """A column as float64, NaN where a value is missing. Any other stray cell is an error."""
+def read_numbers(batch: Batch, column: str, unit: str = "", whole: bool = False) -> np.ndarray:
+    """A column as float64, NaN where a value is missing. Any other stray cell is an error.
+
+    `whole` says that fractions are not to be expected, so that 1,178 is over a thousand.
+    """
     cells = batch.cells(column)
     if isinstance(cells, _NUMBER_ARRAYS):
         floats = cells
     elif is_text(cells.type):
-        floats = _parse(batch, column, unit)
+        floats = _parse(batch, column, unit, whole)
     elif pa.types.is_decimal(cells.type):
         floats = cells.cast(pa.string()).cast(pa.float64())  # a direct cast can miss the nearest
     elif pa.types.is_boolean(cells.type):
@@ -93,7 +107,7 @@ def read_numbers(batch: Batch, column: str, unit: str = "") -> np.ndarray:
     return values
 
 
-def _parse(batch: Batch, column: str, unit: str) -> pa.Array:
+def _parse(batch: Batch, column: str, unit: str, whole: bool) -> pa.Array:
     cells, source = batch.cells(column), batch.source
     mark = source.decimal or source.decimal_marks.get(column)
     if (
@@ -107,7 +121,7 @@ def _parse(batch: Batch, column: str, unit: str) -> pa.Array:
         return plain
     text = _bare(without_missing(batch.text(column)), unit)
     if mark is None and (_any_contains(text, ".") or _any_contains(text, ",")):
-        mark = source.decimal_marks[column] = _decimal_mark(batch, column, text)
+        mark = source.decimal_marks[column] = _decimal_mark(batch, column, text, whole)
     mark = mark or "."
     stray = ~matches(text, _NUMBER[mark]) & text.is_valid().to_numpy(zero_copy_only=False)
     if stray.any():
@@ -140,7 +154,7 @@ def _votes(text: pa.Array) -> int:
     return int(matches(text, _NUMBER["."]).sum()) - int(matches(text, _NUMBER[","]).sum())
 
 
-def _decimal_mark(batch: Batch, column: str, text: pa.Array) -> str:
+def _decimal_mark(batch: Batch, column: str, text: pa.Array, whole: bool) -> str:
     """The column's decimal mark. Where 1,234 could be either, the other columns decide."""
     if votes := _votes(text):
         return "." if votes > 0 else ","
@@ -156,6 +170,8 @@ def _decimal_mark(batch: Batch, column: str, text: pa.Array) -> str:
     all_alike = separator != ";" and unclear.sum() == len(text) - text.null_count
     if not _any_contains(text, ",") and (separator == "," or all_alike):
         return "."
+    if whole and not matches(text, ".*[.,]000")[unclear].all():
+        return "." if _any_contains(text, ",") else ","
     raise batch.bad_cell(
         int(unclear.argmax()),
         column,

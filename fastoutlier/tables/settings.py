@@ -13,3 +13,4 @@ class ReadSettings:
     missing: Sequence[str] = ()
     last_row: str | None = None
     array: str | None = None
+    sheet: str | None = None

@@ -3,10 +3,9 @@
 import csv
 import gzip
 import io
-import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -16,14 +15,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fastoutlier.tables.batch import Batch, Source
+from fastoutlier.tables.batch import Batch, Source, holds_any
+from fastoutlier.tables.formulas import undefused
 from fastoutlier.tables.layout import find_layout
 from fastoutlier.tables.settings import ReadSettings
+from fastoutlier.tables.totals import FOOTER_ROWS, Totals
 
-_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES, _BLOCK_CELLS = 1 << 22, 1 << 16
 _LEAST_ROWS, _MOST_BLOCKS = 4096, 16
 _HEAD_LINES = 200
-_TOTALS = re.compile(r"(grand )?(totals?|totale|sum|summe|gesamt|totaal):?", re.IGNORECASE)
 
 
 class TextFile:
@@ -35,6 +35,7 @@ class TextFile:
         self.source, self.side_columns = source, list[str]()
         self._path, self._settings, self._gzipped = path, settings, gzipped
         self._n_empty, self._skipped_totals = 0, False
+        self._short_row: ValueError | None = None
         csv.field_size_limit(_BLOCK_BYTES)
         with self._lines() as lines:
             head = list(islice(lines, _HEAD_LINES + (settings.header or 0)))
@@ -57,28 +58,53 @@ class TextFile:
         return [note for note, applies in notes.items() if applies]
 
     def batches(self) -> Iterator[Batch]:
-        held, n_read, quotes_checked = None, 0, False
+        held, records, n_read, totals = None, np.empty(0, int), 0, None
         for block in _joined(self._blocks()):
-            # An unclosed quote swallows the lines after it, and Arrow lets that pass.
-            if not quotes_checked and any(map(_has_line_break, block.columns)):
-                self._check_records()
-                quotes_checked = True
             kept = np.flatnonzero(~_empty_rows(block))
             self._n_empty += len(block) - len(kept)
-            if len(kept):
-                if held:
-                    yield held
-                rows = block if len(kept) == len(block) else block.take(kept)
-                held = Batch(rows, self.source, partial(self._place, n_read + kept))
+            rows = block if len(kept) == len(block) else block.take(kept)
+            rows, places = _undefused(rows), n_read + kept
             n_read += len(block)
-        if held and (last := self._without_totals(held)):
+            # The last batch must hold all of a footer, and some rows above it.
+            if (
+                held
+                and len(rows) < 2 * FOOTER_ROWS
+                and held.rows.nbytes < 2 * _MOST_BLOCKS * _BLOCK_BYTES
+            ):
+                rows, places = pa.concat_batches([held.rows, rows]), np.append(records, places)
+            elif held:
+                (totals := totals or Totals(held)).add(held)
+                yield held
+            held, records = Batch(rows, self.source, partial(self._place, places)), places
+        if not held and self._short_row:
+            raise self._short_row
+        if held and (last := self._without_footer(held, totals or Totals(held))):
             yield last
 
     def _blocks(self) -> Iterator[pa.RecordBatch]:
+        """Arrow is fast, but names no line, lets an open quote pass, and may cut a quoted CRLF.
+
+        So from its first error or line break in a cell, Python's reader takes over.
+        """
+        n_read = 0
+        with suppress(pa.ArrowException, OSError, UnicodeError):
+            for block in self._arrow_blocks():
+                if any(holds_any(cells, b"\r\n") for cells in block.columns):
+                    break
+                yield block
+                n_read += len(block)
+            else:
+                return
+        records = islice(self._records(strict=True), n_read, None)
+        while rows := [cells for _, cells in islice(records, 1 + _BLOCK_CELLS // len(self.schema))]:
+            columns = [[cell or None for cell in column] for column in zip(*rows, strict=True)]
+            yield pa.record_batch(columns, schema=self.schema)
+
+    def _arrow_blocks(self) -> Iterator[pa.RecordBatch]:
         layout = self._layout
-        try:
+        with pa.input_stream(str(self._path), "gzip" if self._gzipped else None) as stream:
             yield from pyarrow.csv.open_csv(
-                pa.input_stream(str(self._path), "gzip" if self._gzipped else None),
+                stream,
                 pyarrow.csv.ReadOptions(
                     use_threads=False,
                     block_size=_BLOCK_BYTES,
@@ -97,9 +123,6 @@ class TextFile:
                     column_types=self.schema, null_values=[""], strings_can_be_null=True
                 ),
             )
-        except (pa.ArrowException, OSError, UnicodeError) as error:
-            if self._check_records():  # Arrow's own errors don't give the line
-                raise ValueError(f"{self.source.name} can't be read: {error}") from error
 
     @contextmanager
     def _lines(self) -> Iterator[io.TextIOWrapper]:
@@ -117,9 +140,9 @@ class TextFile:
         except (EOFError, gzip.BadGzipFile, zlib.error, csv.Error) as error:
             raise ValueError(f"{self.source.name} is damaged or cut short: {error}") from error
 
-    def _records(self, strict: bool) -> Iterator[int]:
-        """The first line of each data row. Raises at a malformed one."""
-        width, skipped = len(self._layout.names), self._layout.skipped
+    def _records(self, strict: bool) -> Iterator[tuple[int, list[str]]]:
+        """Each data row's first line and cells. Raises at a malformed one, but for end notes."""
+        width, skipped, short = len(self._layout.names), self._layout.skipped, None
         with self._lines() as lines:
             reader = csv.reader(
                 islice(lines, skipped, None), delimiter=self._layout.separator, strict=strict
@@ -127,13 +150,16 @@ class TextFile:
             line = skipped + 1
             try:
                 for cells in reader:
-                    if len(cells) == width:
-                        yield line
-                    elif "".join(cells).strip(" \t\x1a"):
-                        raise ValueError(
+                    is_blank = not "".join(cells).strip(" \t\x1a")
+                    if len(cells) != width and not is_blank:
+                        self._short_row = short = short or ValueError(
                             f"{self.source.name}, line {line}: expected {width} fields but found "
                             f"{len(cells)}, in {self._layout.separator.join(cells)[:60]!r}."
                         )
+                    if short and len(cells) >= width and not is_blank:
+                        raise short
+                    if len(cells) == width:
+                        yield line, cells
                     line = skipped + reader.line_num + 1
             except csv.Error as error:
                 raise ValueError(
@@ -141,29 +167,26 @@ class TextFile:
                     f"or a cell is over {_BLOCK_BYTES >> 20} MB ({error})."
                 ) from error
 
-    def _check_records(self) -> int:
-        return sum(1 for _ in self._records(strict=True))
-
     def _place(self, records: np.ndarray, row: int) -> str:
         # Only a message needs a line number, so it is worth reading the file again for one.
-        return f"line {next(islice(self._records(strict=False), int(records[row]), None))}"
+        return f"line {next(islice(self._records(strict=False), int(records[row]), None))[0]}"
 
-    def _without_totals(self, batch: Batch) -> Batch:
-        """The file's last batch, less its last row if that is to be skipped."""
-        last = len(batch) - 1
-        if self._settings.last_row == "skip":
-            self._skipped_totals = True
-            return Batch(batch.rows.slice(0, last), batch.source, batch.place)
-        for name in self.schema.names if self._settings.last_row is None else ():
-            cells = batch.cells(name)
-            cell = cells[last].as_py() or ""
-            if _TOTALS.fullmatch(cell.strip()) and pc.index(cells, cell).as_py() == last:
-                raise batch.bad_cell(
-                    last,
-                    name,
-                    "looks like a row of totals. Pass --last-row skip or --last-row keep.",
-                )
-        return batch
+    def _without_footer(self, batch: Batch, totals: Totals) -> Batch:
+        """The file's last batch, less its totals and the notes below them if those are to go."""
+        choice = self._settings.last_row
+        footer = None if choice == "keep" else totals.footer(batch)
+        if footer and choice is None:
+            raise batch.bad_cell(
+                *footer, "looks like a row of totals. Pass --last-row skip or --last-row keep."
+            )
+        if self._short_row and not footer:
+            raise self._short_row
+        if choice != "skip":
+            return batch
+        self._skipped_totals = True
+        return Batch(
+            batch.rows[: footer[0] if footer else len(batch) - 1], batch.source, batch.place
+        )
 
 
 def _joined(blocks: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -174,9 +197,8 @@ def _joined(blocks: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         yield pa.concat_batches([block, *more]) if more else block
 
 
-def _has_line_break(text: pa.Array) -> bool:
-    contents = bytes(text.buffers()[2] or b"")
-    return b"\n" in contents or b"\r" in contents
+def _undefused(rows: pa.RecordBatch) -> pa.RecordBatch:
+    return pa.record_batch([undefused(cells) for cells in rows.columns], schema=rows.schema)
 
 
 def _empty_rows(block: pa.RecordBatch) -> np.ndarray:

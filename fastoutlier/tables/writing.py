@@ -10,18 +10,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
 from fastoutlier._atomic import atomic_write
-from fastoutlier.tables.batch import is_numeric
-from fastoutlier.tables.numbers import as_plain_numbers
+from fastoutlier.tables.batch import holds_any, is_numeric
+from fastoutlier.tables.formulas import defused
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 _PARQUET = (".parquet", ".pq")
-_FORMULA = r"^(?:[\t\r]|\s*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}])"
-_SIGNED_NUMBER = r"^ *[-+](?:[\d.,]*(?:[eE][-+]?\d+)?%?) *$"
 
 
 def is_parquet(name: str) -> bool:
@@ -53,7 +50,7 @@ def table_writer(name: str, schema: pa.Schema) -> Iterator[Callable[[pa.RecordBa
         if name.lower().endswith(".gz"):
             stream = stack.enter_context(gzip.GzipFile("", "wb", 3, stream, mtime=0))
         header, separator = io.StringIO(), _separator(name)
-        names = _defused(pa.array(schema.names)).to_pylist()
+        names = defused(pa.array(schema.names)).to_pylist()
         csv.writer(header, delimiter=separator).writerow(names)
         stream.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
         yield lambda rows: stream.write(_as_lines(rows, separator))
@@ -71,10 +68,9 @@ def _as_lines(rows: pa.RecordBatch, separator: str) -> pa.Buffer:
     columns, quoting = [], "none"
     for cells in rows.columns:
         if not (is_numeric(cells.type) or cells.type == pa.bool_()):
-            cells = _defused(as_text(cells))
-            contents = bytes(cells.buffers()[2] or b"")
+            cells = defused(as_text(cells))
             # Arrow quotes all text or none, and quoted numbers trip some readers.
-            if any(mark in contents for mark in f'{separator}"\r\n'.encode()):
+            if holds_any(cells, f'{separator}"\r\n'.encode()):
                 quoting = "needed"
         columns.append(cells)
     lines = pa.BufferOutputStream()
@@ -83,16 +79,3 @@ def _as_lines(rows: pa.RecordBatch, separator: str) -> pa.Buffer:
     )
     pyarrow.csv.write_csv(pa.record_batch(columns, rows.schema.names), lines, options)
     return lines.getvalue()
-
-
-def _defused(text: pa.Array) -> pa.Array:
-    """Text with an apostrophe before each cell that a spreadsheet would run as a formula."""
-    contents = bytes(text.buffers()[2] or b"")
-    if not any(mark in contents for mark in b"=+-@\t\r\xef"):
-        return text
-    if (numbers := as_plain_numbers(text)) and pc.all(pc.is_finite(numbers)).as_py():
-        return text
-    runs = pc.and_not(
-        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED_NUMBER)
-    )
-    return pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)

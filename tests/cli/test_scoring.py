@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 import fastoutlier
 from fastoutlier import KNN, LOF, load, save
 from fastoutlier._names import DETECTORS
-from fastoutlier.tables import reading
+from fastoutlier.tables import typed_files
 
 
 @pytest.fixture
@@ -101,7 +101,7 @@ def test_every_kind_of_file_gives_the_same_scores(run, orders):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_model_streams_files_whose_columns_differ(run, orders, monkeypatch, jobs):
-    monkeypatch.setattr(reading, "_BATCH_CELLS", 1)
+    monkeypatch.setattr(typed_files, "_BATCH_CELLS", 1)
     run("fit orders.csv -d lof --label fraud -o model.fo")
     new = pd.concat([orders] * 4, ignore_index=True)
     new["amount"] += np.arange(1200) / 7

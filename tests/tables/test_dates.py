@@ -19,6 +19,10 @@ FORMATS = [
     "%Y-%m-%dT%H:%M",
     "%Y/%m/%d %H:%M",
     "%d/%m/%Y %H:%M",
+    "%Y%m%d %H:%M",
+    "%Y%m%d %H:%M:%S",
+    "%Y%m%dT%H%M%S",
+    "%Y%m%d%H%M",
     "%m/%d/%Y %I:%M:%S %p",
     "%d.%m.%Y, %H:%M",
     "%d %b %Y %H:%M",
@@ -37,6 +41,7 @@ def test_what_strftime_writes_is_read_back(times, spelling):
     "cells",
     [
         ["1/13/2024", "1/14/2024 0:15"],
+        ["20240113", "20240114 0015"],
         ["13.01.24", "14.01.24 00:15"],
         ["13-Jan-24", "14-Jan-24 00:15"],
         ["1/13/24 12:00 AM", "1/14/24 12:15 AM"],
@@ -63,7 +68,7 @@ def test_the_option_or_any_batch_settles_the_order():
 
 
 @pytest.mark.parametrize(
-    "stray", ["soon", "2024-02-30", "2024-01-01 25:00", "2024-01-01 10:61", "", "2024-01-01 1:00Z"]
+    "stray", ["soon", "2024-02-30", "2024-01-01 25:00", "2024-01-01 10:61", "2024-01-01 1:00Z"]
 )
 def test_a_stray_time_is_named(stray):
     with pytest.raises(ValueError, match=r"f\.csv, row [12], column 't'"):

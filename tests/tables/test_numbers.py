@@ -26,6 +26,12 @@ def read(cells, source=None, **others):
         (["12,5 €", "3\u00a0€"], [12.5, 3]),
         (["12 kg", "3.5kg", "5"], [12, 3.5, 5]),
         (["12%", "0.5 %"], [12, 0.5]),
+        (["USD 1470.67", "USD -3", "-USD 2", "USD1,000"], [1470.67, -3, -2, 1000]),
+        (["CHF 1'470.67", "CHF 12.50"], [1470.67, 12.5]),
+        (["Rs. 1470.67", "Rs. 1,00,000"], [1470.67, 100_000]),
+        (["1.470,67 kr.", "12,00 kr."], [1470.67, 12]),
+        (["GHS 1470.67", "GHS 3.50"], [1470.67, 3.5]),
+        (["1", "#DIV/0!", "#VALUE!", "n.a.", "\\N", "\u2013"], [1] + [np.nan] * 5),
         (["1.234", "2.500", "7"], [1.234, 2.5, 7]),
         (["1", "NA", "", None, "n/a", "NaN", "?", "-", "NULL"], [1] + [np.nan] * 8),
     ],
@@ -34,7 +40,7 @@ def test_spellings(cells, expected):
     assert_array_equal(read(cells), expected)
 
 
-@pytest.mark.parametrize("stray", ["abc", "#DIV/0!", "1.2.3", "2,5", "5 g", "inf", "1e999", "0x1f"])
+@pytest.mark.parametrize("stray", ["abc", "#12", "1.2.3", "2,5", "5 g", "inf", "1e999", "0x1f"])
 def test_a_stray_cell_is_named(stray):
     with pytest.raises(ValueError, match=f"f.csv, row 3, column 'x': '{stray}' is"):
         read(["1.5", "2.25", stray, "4.5"])
@@ -50,6 +56,19 @@ def test_a_mark_before_three_digits_needs_evidence(separator, cell):
     assert read(["7", cell], Source("f", separator=separator), y=["0.5", "1"])[1] == as_point
     assert read(["7", cell], Source("f", separator=separator), y=["0,5", "1"])[1] == as_comma
     assert read(["7", cell], Source("f", separator=separator, decimal=","))[1] == as_comma
+
+
+@pytest.mark.parametrize(
+    "cells", [["INV 1470", "INV 1471"], ["E11.65", "E10.21"], ["v1.10", "v2.11"]]
+)
+def test_codes_have_no_unit(cells):
+    assert usual_unit(pa.array(cells)) == ""
+
+
+@pytest.mark.parametrize(("separator", "cell"), [(",", "1,178"), (";", "1,178"), (";", "1.178")])
+def test_whole_numbers_have_thousands_marks(separator, cell):
+    batch = batch_of(Source("f", separator=separator), x=["7", cell])
+    assert read_numbers(batch, "x", whole=True).tolist() == [7, 1178]
 
 
 def test_later_batches_keep_the_mark():

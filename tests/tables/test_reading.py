@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastoutlier.cli.files import choose_columns
-from fastoutlier.tables import reading, text_file
+from fastoutlier.tables import text_file, typed_files
 from fastoutlier.tables.numbers import read_numbers
 from fastoutlier.tables.reading import open_tables, read_all
 from fastoutlier.tables.settings import ReadSettings
@@ -83,6 +83,8 @@ def test_files_as_people_save_them(read, name):
         ("4/10/2005 0:00,-1\n4/10/2005 0:05,7\n", ["column1", "column2"], 2),
         ("0,1,2\n0.5,1.5,2\n3.5,1,2\n", ["0", "1", "2"], 2),
         (",0,1\n0,0.5,1.5\n1,3.5,1\n", ["column1", "0", "1"], 2),
+        (",city,x\nalice,paris,NA\nbob,rome,2\ncy,rome,3\n", ["column1", "city", "x"], 3),
+        (",city\nalice,paris\nbob,rome\n", ["column1", "city"], 2),
         (",x\n0,0.5\n1,3.5\n", ["column1", "x"], 2),
         ("id,2019,2020\n7,5,1\n9,3,8\n", ["id", "2019", "2020"], 2),
         ("# saved\n1.5 2 3e0\n4 5.5 6\n", ["column1", "column2", "column3"], 2),
@@ -146,6 +148,7 @@ def test_a_stray_first_cell_is_not_taken_for_a_header(read):
 
 def test_lines_are_counted_past_titles_gaps_line_breaks_and_batches(read, monkeypatch):
     monkeypatch.setattr(text_file, "_BLOCK_BYTES", 128)
+    monkeypatch.setattr(text_file, "_BLOCK_CELLS", 30)
     monkeypatch.setattr(text_file, "_MOST_BLOCKS", 2)
     contents = "Title\n\n" + CLEAN + '\n,,\n"Two\nlines",1,2\n' + BODY * 20 + "Rome,abc,1\n" + BODY
     batches = read(contents)
@@ -153,6 +156,13 @@ def test_lines_are_counted_past_titles_gaps_line_breaks_and_batches(read, monkey
     line = contents.splitlines().index("Rome,abc,1") + 1
     with pytest.raises(ValueError, match=f"data.csv, line {line}, column 'amount': 'abc'"):
         numbers(batches, "amount")
+
+
+@pytest.mark.parametrize("padding", range(100, 125))
+def test_a_quoted_line_break_is_whole_at_the_edge_of_a_block(read, monkeypatch, padding):
+    monkeypatch.setattr(text_file, "_BLOCK_BYTES", 128)
+    batches = read(f'x,note\r\n1,{"a" * padding}\r\n2,"b\r\nc"\r\n3,d\r\n')
+    assert [note for batch in batches for note in batch.cells("note").to_pylist()][1] == "b\r\nc"
 
 
 def test_a_quote_left_open_late_in_the_file(read):
@@ -179,7 +189,7 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separat
 
 
 def test_parquet_rows_are_numbered_across_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "_BATCH_CELLS", 1)
+    monkeypatch.setattr(typed_files, "_BATCH_CELLS", 1)
     pq.write_table(pa.table({"x": np.append(np.zeros(700), np.inf)}), tmp_path / "a.parquet")
     with open_tables([str(tmp_path / "a.parquet")], ReadSettings()) as tables:
         batches = read_all(tables)

@@ -1,0 +1,229 @@
+"""Streams the files whose columns have types of their own: Parquet, NumPy and JSON lines."""
+
+import gzip
+import io
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+import pyarrow.parquet as pq
+
+from fastoutlier._memory import require_memory
+from fastoutlier.tables.batch import Batch, Source, distinct_names, find_column, listed
+
+_BATCH_CELLS = 1 << 21
+_JSON_BYTES = 1 << 23
+_TEXT_OR_NAN = re.compile(rb'("(?:[^"\\\n]|\\.)*")|\bNaN\b')
+
+
+class ParquetFile:
+    """A Parquet file, read a batch at a time whatever the size of its row groups."""
+
+    notes: Sequence[str] = ()
+
+    def __init__(self, path: Path, source: Source) -> None:
+        self.source, self._path = source, path
+        with reporting_damage(source), self._open() as file:
+            stored, self.n_rows = file.schema_arrow, file.metadata.num_rows
+            index = (stored.pandas_metadata or {}).get("index_columns", ())
+        names = distinct_names(stored.names)
+        self.schema = pa.schema(zip(names, stored.types, strict=True))
+        self.side_columns = [
+            name
+            for name, own in zip(names, stored.names, strict=True)
+            if own in index or own.startswith("__index_level_")
+        ]
+
+    def _open(self) -> pq.ParquetFile:
+        return pq.ParquetFile(
+            self._path,
+            pre_buffer=False,
+            buffer_size=1 << 18,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",  # nanoseconds overflow after the year 2262
+        )
+
+    def batches(self) -> Iterator[Batch]:
+        with (
+            reporting_damage(self.source),
+            self._open() as file,
+        ):
+            blocks = file.iter_batches(_batch_rows(self.schema), use_threads=False)
+            yield from _numbered((b.rename_columns(self.schema.names) for b in blocks), self.source)
+
+
+class ArrayFile:
+    """An .npy file, or an .npz file's matrix with the vectors of the same length beside it."""
+
+    def __init__(self, path: Path, source: Source, wanted: str | None) -> None:
+        self.source, self.notes = source, list[str]()
+        with reporting_damage(source):
+            loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+            arrays = {"": loaded} if isinstance(loaded, np.ndarray) else _unpack(loaded)
+        matrices = [name for name in arrays if arrays[name].ndim > 1 or arrays[name].dtype.names]
+        if wanted and "" not in arrays:
+            matrices = [find_column(wanted, list(arrays), source.name)]
+        if len(matrices) > 1:
+            raise ValueError(f"{source.name} holds {listed(matrices)}. Choose one with --array.")
+        if not arrays:
+            raise ValueError(
+                f"{source.name} is a zip file that holds no workbook or arrays. Unpack it."
+            )
+        main = arrays.pop((matrices or list(arrays))[0]) if matrices or "" in arrays else None
+        self._columns = {} if main is None else _array_columns(main, source.name)
+        self.n_rows = len(main) if main is not None else max(a.size for a in arrays.values())
+        vectors = {name: a for name, a in arrays.items() if a.shape == (self.n_rows,)}
+        # A vector stored beside the matrix is more often its labels than one more feature.
+        self.side_columns = [] if main is None else list(vectors)
+        self._columns = {**self._columns, **vectors}
+        if unused := [name for name in arrays if name not in vectors]:
+            self.notes.append(f"{listed(unused)} not read")
+        self.schema = self._block(0, 0).schema
+
+    def _block(self, start: int, stop: int) -> pa.RecordBatch:
+        block = {}
+        for name, column in self._columns.items():
+            if column.dtype.kind not in "biufUM":
+                raise ValueError(f"{self.source.name} holds {column.dtype}, not real numbers.")
+            block[name] = column[start:stop].astype(_arrow_dtype(column.dtype))
+        return pa.record_batch(block)
+
+    def batches(self) -> Iterator[Batch]:
+        size = _batch_rows(self.schema)
+        blocks = (self._block(start, start + size) for start in range(0, self.n_rows, size))
+        return _numbered(blocks, self.source)
+
+    def close(self) -> None:
+        """Let go of the mapped file, which Windows could not delete."""
+        self._columns.clear()
+
+
+class JsonLinesFile:
+    """A JSON object in each line. A first pass finds the types that suit all of them."""
+
+    notes: Sequence[str] = ()
+    side_columns: Sequence[str] = ()
+
+    def __init__(self, path: Path, source: Source, gzipped: bool, encoding: str) -> None:
+        self.source, self.n_rows, self._stored = source, 0, pa.schema([])
+        opener, encoding = gzip.open if gzipped else open, encoding.replace("utf-8", "utf-8-sig")
+        self._open: Callable[[], Any] = partial(opener, path, "rt", encoding=encoding)
+        with reporting_damage(source):
+            for table in self._tables(None):
+                # Arrow would drop a time's UTC offset, so times stay the text that they are.
+                fields = [
+                    field.with_type(pa.string()) if pa.types.is_timestamp(field.type) else field
+                    for field in table.schema
+                ]
+                schemas = [self._stored, pa.schema(fields)]
+                self._stored = pa.unify_schemas(schemas, promote_options="permissive")
+                self.n_rows += len(table)
+        names = distinct_names(self._stored.names)
+        self.schema = pa.schema(zip(names, self._stored.types, strict=True))
+
+    def _tables(self, schema: pa.Schema | None) -> Iterator[pa.Table]:
+        first = 1
+        with self._open() as file:
+            while lines := file.readlines(_JSON_BYTES):
+                text = "".join(lines).encode()
+                if b"NaN" in text:  # no JSON, but Python writes it
+                    text = _TEXT_OR_NAN.sub(lambda found: found[1] or b"null", text)
+                whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1)
+                types = pyarrow.json.ParseOptions(explicit_schema=schema)
+                try:
+                    if not text.isspace():
+                        yield pyarrow.json.read_json(io.BytesIO(text), whole, types)
+                except pa.ArrowInvalid as error:
+                    raise ValueError(_json_fault(lines, first, str(error))) from error
+                first += len(lines)
+
+    def batches(self) -> Iterator[Batch]:
+        with reporting_damage(self.source):
+            tables = (
+                table.rename_columns(self.schema.names) for table in self._tables(self._stored)
+            )
+            yield from _numbered((b for table in tables for b in table.to_batches()), self.source)
+
+
+def _json_fault(lines: Sequence[str], first: int, message: str) -> str:
+    """Arrow's message with the line, since it counts rows from 0 within a block, if at all."""
+    numbered = [(number, line) for number, line in enumerate(lines, first) if line.strip()]
+    for number, line in numbered:
+        try:
+            json.loads(line)
+        except ValueError:
+            return f"line {number} is no whole JSON object. Save JSON with one row in each line."
+    if row := re.search(r" in row (\d+)$", message):
+        return f"line {numbered[int(row[1])][0]}: {message[: row.start()]}."
+    return message
+
+
+@contextmanager
+def reporting_damage(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except (
+        OSError,
+        ValueError,
+        EOFError,
+        TokenError,
+        pa.ArrowException,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        raise ValueError(f"{source.name} can't be read: {error}") from error
+
+
+def _unpack(archive: Any) -> dict[str, np.ndarray]:
+    with archive:
+        members = [member for member in archive.zip.infolist() if member.filename.endswith(".npy")]
+        size = sum(member.file_size for member in members)
+        require_memory(size, "It", "Save it as .npy or Parquet, which are read in parts.")
+        return {member.filename[:-4]: archive[member.filename] for member in members}
+
+
+def _arrow_dtype(dtype: np.dtype) -> np.dtype:
+    """The nearest type that Arrow has."""
+    if dtype.kind == "M":
+        unit = np.datetime_data(dtype)[0]
+        units = {"Y": "D", "M": "D", "W": "D", "h": "s", "m": "s", "generic": "s"}
+        return np.dtype(f"M8[{'ns' if unit in ('ps', 'fs', 'as') else units.get(unit, unit)}]")
+    return np.dtype(float) if dtype.type is np.longdouble else dtype.newbyteorder("=")
+
+
+def _array_columns(array: np.ndarray, file: str) -> dict[str, np.ndarray]:
+    if (
+        array.ndim == 1
+        and array.dtype.names
+        and not any(array[n].ndim > 1 for n in array.dtype.names)
+    ):
+        return {name: array[name] for name in array.dtype.names}
+    if array.ndim not in (1, 2) or array.dtype.names or 0 in array.shape[1:]:
+        raise ValueError(f"{file} holds an array of shape {array.shape}, not rows and columns.")
+    columns = [array] if array.ndim == 1 else list(array.T)
+    return dict(zip(distinct_names([""] * len(columns)), columns, strict=True))
+
+
+def _batch_rows(schema: pa.Schema) -> int:
+    return max(256, min(1 << 17, _BATCH_CELLS // max(1, len(schema))))
+
+
+def _numbered(blocks: Iterable[pa.RecordBatch], source: Source) -> Iterator[Batch]:
+    first = 1
+    for block in blocks:
+        yield Batch(block, source, partial(_row_place, first))
+        first += len(block)
+
+
+def _row_place(first: int, row: int) -> str:
+    return f"row {first + row}"

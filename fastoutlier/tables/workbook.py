@@ -1,0 +1,71 @@
+"""Turns a workbook's sheet into CSV, so that its titles and totals are treated as a text file's."""
+
+import csv
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fastoutlier._memory import require_memory
+from fastoutlier.tables.batch import Source, listed, matching_columns
+
+
+def is_workbook(path: Path, start: bytes) -> bool:
+    """Whether the file, which begins with `start`, is Excel's or OpenDocument's."""
+    if start.startswith(b"PK\x03\x04"):
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            return bool(
+                {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & {*archive.namelist()}
+            )
+    return start.startswith(b"\xd0\xcf\x11\xe0")
+
+
+def save_sheet_as_csv(path: Path, source: Source, wanted: str | None, target: Path) -> None:
+    """Write the sheet of that name or number, or the only visible one that holds anything."""
+    try:
+        import python_calamine as calamine
+    except ImportError:
+        raise ImportError(
+            f"{source.name} is a workbook. To read it, install 'fastoutlier[xlsx]'."
+        ) from None
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        require_memory(2 * size, f"Reading {source.name}", "Save the sheet as CSV.")
+    try:
+        with path.open("rb") as file, target.open("w", encoding="utf-8", newline="") as text:
+            book = calamine.CalamineWorkbook.from_filelike(file)
+            writer = csv.writer(text)
+            for row in _sheet(book, calamine, wanted, source.name).iter_rows():
+                cells = [_spelled(cell, source.decimal or ".") for cell in row]
+                writer.writerow(cells if any(cells) else ())
+    except calamine.CalamineError as error:
+        raise ValueError(f"{source.name} can't be read: {error}") from error
+
+
+def _sheet(book: Any, calamine: Any, wanted: str | None, file: str) -> Any:
+    names = book.sheet_names
+    if wanted:
+        found = matching_columns(wanted, names)
+        found += [name for number, name in enumerate(names, 1) if str(number) == wanted]
+        if not found:
+            raise ValueError(f"{file} has no sheet {wanted!r}. Its sheets are {listed(names)}.")
+        names = found[:1]
+    else:
+        shown = calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible
+        names = [
+            sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == shown
+        ]
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+    sheets = [sheet for sheet in sheets if sheet.height]
+    if len(sheets) > 1:
+        names = [sheet.name for sheet in sheets]
+        raise ValueError(f"{file} holds the sheets {listed(names)}. Choose one with --sheet.")
+    if not sheets:
+        raise ValueError(f"{file}: the sheet is empty.")
+    return sheets[0]
+
+
+def _spelled(cell: Any, decimal: str) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0").replace(".", decimal)
+    return str(cell)
