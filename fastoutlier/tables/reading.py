@@ -14,12 +14,13 @@ from tqdm import tqdm
 
 from fastoutlier._memory import require_memory
 from fastoutlier.tables.batch import Batch, Source
+from fastoutlier.tables.json_lines import JsonLinesFile
 from fastoutlier.tables.settings import ReadSettings
 from fastoutlier.tables.text_file import TextFile
-from fastoutlier.tables.typed_files import ArrayFile, JsonLinesFile, ParquetFile, reporting_damage
+from fastoutlier.tables.typed_files import ArrayFile, ParquetFile, reporting_damage
 from fastoutlier.tables.workbook import is_workbook, save_sheet_as_csv
 
-_JSON = re.compile(r'[\ufeff\s]*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+_JSON = re.compile(r'(?m)^[\ufeff\s]*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 
 Table = TextFile | ParquetFile | ArrayFile | JsonLinesFile
 
@@ -82,15 +83,15 @@ def _open_table(name: str, settings: ReadSettings, cleanup: ExitStack) -> Table:
     if start.startswith(b"PAR1\x15"):
         return ParquetFile(path, source)
     if is_workbook(path, start):
-        source.decimal = source.decimal or "."
-        save_sheet_as_csv(path, source, settings.sheet, text := _scratch_file(cleanup))
-        return TextFile(text, source, replace(settings, separator=",", encoding="utf-8"), False)
+        sheet = save_sheet_as_csv(path, source, settings.sheet, text := _scratch_file(cleanup))
+        as_saved = replace(settings, separator=",", encoding="utf-8")
+        return TextFile(text, source, as_saved, gzipped=False, sheet=sheet)
     if start.startswith((b"\x93NUMPY", b"PK\x03\x04")):
         return cleanup.enter_context(closing(ArrayFile(path, source, settings.array)))
     if gzipped := start.startswith(b"\x1f\x8b"):
         with reporting_damage(source), gzip.open(path) as unpacked:
             start = unpacked.read(1024)
-    if found := _JSON.match(start.decode(settings.encoding, "replace")):
+    if found := _JSON.search(start.decode(settings.encoding, "replace")):
         if found[1]:
             raise ValueError(f"{source.name} is one JSON array. Save it with one row in each line.")
         return JsonLinesFile(path, source, gzipped, settings.encoding)

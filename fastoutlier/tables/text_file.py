@@ -31,9 +31,12 @@ class TextFile:
 
     n_rows = None
 
-    def __init__(self, path: Path, source: Source, settings: ReadSettings, gzipped: bool) -> None:
+    def __init__(
+        self, path: Path, source: Source, settings: ReadSettings, gzipped: bool, sheet: str = ""
+    ) -> None:
         self.source, self.side_columns = source, list[str]()
         self._path, self._settings, self._gzipped = path, settings, gzipped
+        self._sheet = sheet
         self._n_empty, self._skipped_totals = 0, False
         self._short_row: ValueError | None = None
         csv.field_size_limit(_BLOCK_BYTES)
@@ -50,6 +53,7 @@ class TextFile:
         """What was passed over, so far."""
         header = self._layout.header
         notes = {
+            f"sheet {self._sheet!r}": self._sheet,
             "no header, so columns are named column1, column2, ...": header == 0,
             f"header on line {header}": header > 1,
             f"{self._n_empty:,} rows of bare separators skipped": self._n_empty > 0,

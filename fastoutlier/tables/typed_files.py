@@ -1,12 +1,8 @@
-"""Streams the files whose columns have types of their own: Parquet, NumPy and JSON lines."""
+"""Streams the files whose columns have types of their own: Parquet and NumPy's."""
 
-import gzip
-import io
-import json
-import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -22,8 +18,6 @@ from fastoutlier._memory import require_memory
 from fastoutlier.tables.batch import Batch, Source, distinct_names, find_column, listed
 
 _BATCH_CELLS = 1 << 21
-_JSON_BYTES = 1 << 23
-_TEXT_OR_NAN = re.compile(rb'("(?:[^"\\\n]|\\.)*")|\bNaN\b')
 
 
 class ParquetFile:
@@ -59,7 +53,7 @@ class ParquetFile:
             self._open() as file,
         ):
             blocks = file.iter_batches(_batch_rows(self.schema), use_threads=False)
-            yield from _numbered((b.rename_columns(self.schema.names) for b in blocks), self.source)
+            yield from numbered((b.rename_columns(self.schema.names) for b in blocks), self.source)
 
 
 class ArrayFile:
@@ -101,71 +95,11 @@ class ArrayFile:
     def batches(self) -> Iterator[Batch]:
         size = _batch_rows(self.schema)
         blocks = (self._block(start, start + size) for start in range(0, self.n_rows, size))
-        return _numbered(blocks, self.source)
+        return numbered(blocks, self.source)
 
     def close(self) -> None:
         """Let go of the mapped file, which Windows could not delete."""
         self._columns.clear()
-
-
-class JsonLinesFile:
-    """A JSON object in each line. A first pass finds the types that suit all of them."""
-
-    notes: Sequence[str] = ()
-    side_columns: Sequence[str] = ()
-
-    def __init__(self, path: Path, source: Source, gzipped: bool, encoding: str) -> None:
-        self.source, self.n_rows, self._stored = source, 0, pa.schema([])
-        opener, encoding = gzip.open if gzipped else open, encoding.replace("utf-8", "utf-8-sig")
-        self._open: Callable[[], Any] = partial(opener, path, "rt", encoding=encoding)
-        with reporting_damage(source):
-            for table in self._tables(None):
-                # Arrow would drop a time's UTC offset, so times stay the text that they are.
-                fields = [
-                    field.with_type(pa.string()) if pa.types.is_timestamp(field.type) else field
-                    for field in table.schema
-                ]
-                schemas = [self._stored, pa.schema(fields)]
-                self._stored = pa.unify_schemas(schemas, promote_options="permissive")
-                self.n_rows += len(table)
-        names = distinct_names(self._stored.names)
-        self.schema = pa.schema(zip(names, self._stored.types, strict=True))
-
-    def _tables(self, schema: pa.Schema | None) -> Iterator[pa.Table]:
-        first = 1
-        with self._open() as file:
-            while lines := file.readlines(_JSON_BYTES):
-                text = "".join(lines).encode()
-                if b"NaN" in text:  # no JSON, but Python writes it
-                    text = _TEXT_OR_NAN.sub(lambda found: found[1] or b"null", text)
-                whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1)
-                types = pyarrow.json.ParseOptions(explicit_schema=schema)
-                try:
-                    if not text.isspace():
-                        yield pyarrow.json.read_json(io.BytesIO(text), whole, types)
-                except pa.ArrowInvalid as error:
-                    raise ValueError(_json_fault(lines, first, str(error))) from error
-                first += len(lines)
-
-    def batches(self) -> Iterator[Batch]:
-        with reporting_damage(self.source):
-            tables = (
-                table.rename_columns(self.schema.names) for table in self._tables(self._stored)
-            )
-            yield from _numbered((b for table in tables for b in table.to_batches()), self.source)
-
-
-def _json_fault(lines: Sequence[str], first: int, message: str) -> str:
-    """Arrow's message with the line, since it counts rows from 0 within a block, if at all."""
-    numbered = [(number, line) for number, line in enumerate(lines, first) if line.strip()]
-    for number, line in numbered:
-        try:
-            json.loads(line)
-        except ValueError:
-            return f"line {number} is no whole JSON object. Save JSON with one row in each line."
-    if row := re.search(r" in row (\d+)$", message):
-        return f"line {numbered[int(row[1])][0]}: {message[: row.start()]}."
-    return message
 
 
 @contextmanager
@@ -218,7 +152,7 @@ def _batch_rows(schema: pa.Schema) -> int:
     return max(256, min(1 << 17, _BATCH_CELLS // max(1, len(schema))))
 
 
-def _numbered(blocks: Iterable[pa.RecordBatch], source: Source) -> Iterator[Batch]:
+def numbered(blocks: Iterable[pa.RecordBatch], source: Source) -> Iterator[Batch]:
     first = 1
     for block in blocks:
         yield Batch(block, source, partial(_row_place, first))

@@ -1,13 +1,18 @@
 """Turns a workbook's sheet into CSV, so that its titles and totals are treated as a text file's."""
 
 import csv
+import re
 import zipfile
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from fastoutlier._memory import require_memory
 from fastoutlier.tables.batch import Source, listed, matching_columns
+
+_COMMA = re.compile(r"-?[\d.\s]*\d,\d\d?")
 
 
 def is_workbook(path: Path, start: bytes) -> bool:
@@ -20,8 +25,11 @@ def is_workbook(path: Path, start: bytes) -> bool:
     return start.startswith(b"\xd0\xcf\x11\xe0")
 
 
-def save_sheet_as_csv(path: Path, source: Source, wanted: str | None, target: Path) -> None:
-    """Write the sheet of that name or number, or the only visible one that holds anything."""
+def save_sheet_as_csv(path: Path, source: Source, wanted: str | None, target: Path) -> str:
+    """Write the sheet of that name or number, or the only visible table. Returns its name.
+
+    Numbers are written with the decimal mark of those that are typed as text; `source` gets it.
+    """
     try:
         import python_calamine as calamine
     except ImportError:
@@ -35,9 +43,13 @@ def save_sheet_as_csv(path: Path, source: Source, wanted: str | None, target: Pa
         with path.open("rb") as file, target.open("w", encoding="utf-8", newline="") as text:
             book = calamine.CalamineWorkbook.from_filelike(file)
             writer = csv.writer(text)
-            for row in _sheet(book, calamine, wanted, source.name).iter_rows():
-                cells = [_spelled(cell, source.decimal or ".") for cell in row]
+            sheet = _sheet(book, calamine, wanted, source.name)
+            texts = (cell for row in _head(sheet) for cell in row if isinstance(cell, str))
+            source.decimal = source.decimal or ("," if any(map(_COMMA.fullmatch, texts)) else ".")
+            for row in sheet.iter_rows():
+                cells = [_spelled(cell, source.decimal) for cell in row]
                 writer.writerow(cells if any(cells) else ())
+            return str(sheet.name)
     except calamine.CalamineError as error:
         raise ValueError(f"{source.name} can't be read: {error}") from error
 
@@ -57,12 +69,23 @@ def _sheet(book: Any, calamine: Any, wanted: str | None, file: str) -> Any:
         ]
     sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     sheets = [sheet for sheet in sheets if sheet.height]
+    longest = max((sheet.height for sheet in sheets), default=0)
+    sheets = [sheet for sheet in sheets if sheet.height == longest or not _is_notes(sheet)]
     if len(sheets) > 1:
         names = [sheet.name for sheet in sheets]
         raise ValueError(f"{file} holds the sheets {listed(names)}. Choose one with --sheet.")
     if not sheets:
         raise ValueError(f"{file}: the sheet is empty.")
     return sheets[0]
+
+
+def _head(sheet: Any) -> Iterator[list[Any]]:
+    return islice(sheet.iter_rows(), 200)
+
+
+def _is_notes(sheet: Any) -> bool:
+    rows_with_numbers = sum(any(type(cell) in (int, float) for cell in row) for row in _head(sheet))
+    return sheet.height < 50 and rows_with_numbers < 3
 
 
 def _spelled(cell: Any, decimal: str) -> str:

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose
 
-from fastoutlier.tables import text_file, typed_files
+from fastoutlier.tables import json_lines, text_file
 from fastoutlier.tables.reading import open_tables
 from fastoutlier.tables.settings import ReadSettings
 
@@ -62,6 +62,7 @@ def as_report(table, path):
         sheet = book.book["Data"]
         sheet["B1"], sheet["D12"] = "Counts for January", "#DIV/0!"
         sheet.merge_cells("B1:E1")
+        book.book.create_sheet("Read me", 0).append(["Rows", 300])
         book.book.create_sheet("Sheet2")
         book.book.create_sheet("Lookup").append(["x"])
         book.book["Lookup"].sheet_state = "hidden"
@@ -70,6 +71,10 @@ def as_report(table, path):
 SAVES = {
     "a.jsonl": as_json,
     "a.jsonl.gz": as_json,
+    "mixed.jsonl": lambda table, path: as_json(table.astype(object).fillna("n/a"), path),
+    "typed.xlsx": lambda table, path: table.assign(
+        amount=[x if row % 2 else str(x).replace(".", ",") for row, x in enumerate(table["amount"])]
+    ).to_excel(path, index=False),
     "python.json": as_python_json,
     "a.xlsx": lambda table, path: table.to_excel(path, index=False),
     "report.xlsx": as_report,
@@ -81,7 +86,7 @@ SAVES = {
 
 @pytest.mark.parametrize("name", SAVES)
 def test_score_and_flows(run, table, name, monkeypatch):
-    monkeypatch.setattr(typed_files, "_JSON_BYTES", 700)
+    monkeypatch.setattr(json_lines, "_BLOCK_BYTES", 700)
     SAVES[name](table, name)
     assert_allclose(scores(run, name), scores(run, "clean.csv"), rtol=1e-12)
     assert windows(run, name) == windows(run, "clean.csv")
@@ -105,7 +110,8 @@ def test_json_times_keep_their_offsets_and_epochs_are_no_feature(run, table):
     [
         ('[{"a": 1}, {"a": 2}]', "one JSON array"),
         ('{"a": 1}\n\n{"a": 2', "line 3 is no whole JSON object"),
-        ('{"a": 1}\n\n{"a": "x"}', "line 3: JSON parse error: Column(/a) changed from number"),
+        ('{"a": 1}\n\n{"a": [1]}', "line 3: JSON parse error: Column(/a) changed from"),
+        ('# exported\n{"a": 1, "b": 2}\n{"a": 3, "b": 4}', "line 1 is no whole JSON object"),
     ],
 )
 def test_other_json_names_the_cause(run, contents, message):

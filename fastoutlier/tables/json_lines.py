@@ -1,0 +1,92 @@
+"""Streams a file with a JSON object in each line."""
+
+import gzip
+import io
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.json
+
+from fastoutlier.tables.batch import Batch, Source, distinct_names
+from fastoutlier.tables.typed_files import numbered, reporting_damage
+
+_BLOCK_BYTES = 1 << 23
+_STRING = rb'("(?:[^"\\\n]|\\.)*")'
+_NAN, _SCALAR = re.compile(_STRING + rb"|NaN"), re.compile(_STRING + rb"|-?\d[-+.\deE]*|true|false")
+
+
+class JsonLinesFile:
+    """A first pass finds the types that suit all of them."""
+
+    notes: Sequence[str] = ()
+    side_columns: Sequence[str] = ()
+
+    def __init__(self, path: Path, source: Source, gzipped: bool, encoding: str) -> None:
+        self.source = source
+        opener, encoding = gzip.open if gzipped else open, encoding.replace("utf-8", "utf-8-sig")
+        self._open: Callable[[], Any] = partial(opener, path, "rt", encoding=encoding)
+        self._as_text = False
+        with reporting_damage(source):
+            try:
+                self._survey()
+            except (ValueError, pa.ArrowTypeError):
+                # Arrow refuses a key with values of two types, such as "n/a" among numbers.
+                self._as_text, source.decimal = True, source.decimal or "."
+                self._survey()
+        names = distinct_names(self._stored.names)
+        self.schema = pa.schema(zip(names, self._stored.types, strict=True))
+
+    def _survey(self) -> None:
+        self.n_rows, self._stored = 0, pa.schema([])
+        for table in self._tables(None):
+            # Arrow would drop a time's UTC offset, so times stay the text that they are.
+            fields = [
+                field.with_type(pa.string()) if pa.types.is_timestamp(field.type) else field
+                for field in table.schema
+            ]
+            schemas = [self._stored, pa.schema(fields)]
+            self._stored = pa.unify_schemas(schemas, promote_options="permissive")
+            self.n_rows += len(table)
+
+    def _tables(self, schema: pa.Schema | None) -> Iterator[pa.Table]:
+        first = 1
+        with self._open() as file:
+            while lines := file.readlines(_BLOCK_BYTES):
+                text = "".join(lines).encode()
+                if b"NaN" in text:  # no JSON, but Python writes it
+                    text = _NAN.sub(lambda found: found[1] or b"null", text)
+                if self._as_text:
+                    text = _SCALAR.sub(lambda found: found[1] or b'"%s"' % found[0], text)
+                whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1)
+                types = pyarrow.json.ParseOptions(explicit_schema=schema)
+                try:
+                    if not text.isspace():
+                        yield pyarrow.json.read_json(io.BytesIO(text), whole, types)
+                except pa.ArrowInvalid as error:
+                    raise ValueError(_json_fault(lines, first, str(error))) from error
+                first += len(lines)
+
+    def batches(self) -> Iterator[Batch]:
+        with reporting_damage(self.source):
+            tables = (
+                table.rename_columns(self.schema.names) for table in self._tables(self._stored)
+            )
+            yield from numbered((b for table in tables for b in table.to_batches()), self.source)
+
+
+def _json_fault(lines: Sequence[str], first: int, message: str) -> str:
+    """Arrow's message with the line, since it counts rows from 0 within a block, if at all."""
+    filled = [(number, line) for number, line in enumerate(lines, first) if line.strip()]
+    for number, line in filled:
+        try:
+            json.loads(line)
+        except ValueError:
+            return f"line {number} is no whole JSON object. Save JSON with one row in each line."
+    if row := re.search(r" in row (\d+)$", message):
+        return f"line {filled[int(row[1])][0]}: {message[: row.start()]}."
+    return message
