@@ -165,6 +165,47 @@ def test_no_writable_cache_folder(package_copy):
     assert [python(SHORTEN, package_copy, **homes) for _ in range(2)] == ["1 0", "1 0"]
 
 
+DAMAGES = {
+    "empty": lambda data: b"",
+    "cut": lambda data: data[: len(data) // 2],
+    "garbled": lambda data: b"cno_such_module\nname\n.",
+}
+OTHER_PACKAGE = """
+import numba
+@numba.njit(cache=True)
+def double(x): return 2 * x
+@numba.vectorize(cache=True)
+def halve(x): return x / 2"""
+CALL_OTHER = """
+from fastoutlier._kernels.jit import like_our_kernels
+with like_our_kernels():
+    from other import double, halve
+    print(double(halve(1)), sum(double.stats.cache_hits.values()))"""
+
+
+@pytest.mark.parametrize(
+    ("suffix", "damage"), [("nbi", "empty"), ("nbi", "cut"), ("nbi", "garbled"), ("nbc", "cut")]
+)
+def test_a_damaged_cache_file_is_replaced(tmp_path, suffix, damage):
+    (tmp_path / "other.py").write_text(OTHER_PACKAGE)
+    code = f"import sys; sys.path.append({str(tmp_path)!r}){SHORTEN}{CALL_OTHER}"
+    python(code, NUMBA_CACHE_DIR=str(tmp_path))
+    for file in tmp_path.rglob(f"*.{suffix}"):
+        file.write_bytes(DAMAGES[damage](file.read_bytes()))
+    runs = [python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)]
+    assert runs == ["1 0\n1.0 0", "1 1\n1.0 1"]
+
+
+def test_disabling_the_jit_leaves_our_kernels_compiled_and_the_users_code_not(tmp_path):
+    (tmp_path / "other.py").write_text(OTHER_PACKAGE)
+    code = f"""import sys; sys.path.append({str(tmp_path)!r}){CALL_OTHER}
+import numba, numpy
+from fastoutlier import *
+print(maximum_clique(numpy.ones((3, 3))), type(numba.njit(lambda: 0)).__name__)"""
+    printed = python(code, NUMBA_DISABLE_JIT="1", NUMBA_CACHE_DIR=str(tmp_path))
+    assert printed == "1.0 0\n[0 1 2] function"
+
+
 AWKWARD_INPUTS = """
 from tests.awkward import check
 for seed in range(60):

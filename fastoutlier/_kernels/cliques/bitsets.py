@@ -10,7 +10,7 @@ import numpy as np
 from numba import types
 
 from fastoutlier._kernels.bits import leading_zeros, lowest_bit, popcount
-from fastoutlier._kernels.jit import helper
+from fastoutlier._kernels.jit import compiled, helper
 from fastoutlier._kernels.simd import Array, lowered
 
 Bitset = Any
@@ -23,7 +23,7 @@ def _pointer_into(builder: Any, array: Array, offset: Any) -> Any:
     return builder.gep(array.data, [offset])
 
 
-@numba.njit(inline="always")
+@compiled(inline="always")
 def _slice_from(array: np.ndarray, offset: int) -> Bitset:
     return array[offset:]
 
