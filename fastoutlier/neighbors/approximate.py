@@ -3,11 +3,11 @@
 import os
 import threading
 import warnings
-from contextlib import suppress
 
 import numba
 import numpy as np
 
+from fastoutlier._kernels.jit import like_our_kernels
 from fastoutlier._kernels.search.candidates import measure_candidates, to_single
 from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._kernels.search.lists import Lists, ranked_distances
@@ -16,6 +16,7 @@ from fastoutlier._parallel import Workers
 from fastoutlier.neighbors.build import spaced, unit_scale
 from fastoutlier.neighbors.exact import ExactIndex
 from fastoutlier.neighbors.metrics import METRICS
+from fastoutlier.neighbors.openmp import require_threads
 from fastoutlier.neighbors.tree_search import sampled_centre
 
 AUDITED_POINTS = 500
@@ -30,14 +31,11 @@ _CHUNK = 4096
 
 # Numba's "workqueue" threads abort the process under concurrent callers.
 _descent_lock = threading.Lock()
-_forked_from_openmp = False
 
 
 def _after_fork() -> None:
-    global _descent_lock, _forked_from_openmp
+    global _descent_lock
     _descent_lock = threading.Lock()
-    with suppress(ValueError):  # raised if Numba has started no threads
-        _forked_from_openmp = numba.threading_layer() == "omp"
 
 
 if hasattr(os, "register_at_fork"):
@@ -130,14 +128,10 @@ def _descend(
     singles: np.ndarray, metric: str, width: int, random: np.random.RandomState, workers: Workers
 ) -> np.ndarray:
     """`width` candidates for each point, which may include itself, and -1 for a gap."""
-    if _forked_from_openmp:
-        raise RuntimeError(
-            "Approximate search cannot run in a process forked after Numba started its OpenMP "
-            "threads. Start processes with multiprocessing's 'spawn', or use search='exact'."
-        )
-    from pynndescent import NNDescent  # takes seconds, so only those who use it pay
+    require_threads()
+    with _descent_lock, like_our_kernels(), warnings.catch_warnings():
+        from pynndescent import NNDescent  # takes seconds, so only those who use it pay
 
-    with _descent_lock, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Failed to correctly find n_neighbors")
         descent = NNDescent(
             singles,

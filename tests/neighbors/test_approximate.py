@@ -14,6 +14,7 @@ from fastoutlier._kernels.search.distance import EUCLIDEAN
 from fastoutlier._parallel import SERIAL
 from fastoutlier.neighbors import approximate
 from tests import naive
+from tests.test_runtime import python
 
 K = 10
 
@@ -178,6 +179,56 @@ assert fastoutlier.LOF(search="approximate").fit(X[:1000]).estimated_recall_ == 
 assert "pynndescent" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_pynndescent_loads_with_no_cache_folder_and_the_jit_disabled(tmp_path):
+    code = """
+import numpy, pytest
+from fastoutlier._parallel import SERIAL
+from fastoutlier.neighbors.approximate import _descend
+# An unknown metric stops pynndescent before it compiles, which takes minutes.
+with pytest.raises(ValueError, match="(?i)metric"):
+    _descend(numpy.ones((9, 2), "f4"), "unknown", 5, numpy.random.RandomState(0), SERIAL)
+from pynndescent.utils import tau_rand_int
+print(type(tau_rand_int).__name__)"""
+    (blocker := tmp_path / "file").touch()
+    folder = {"CACHE_DIR": str(blocker), "CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator"}
+    settings = {f"NUMBA_{name}": value for name, value in folder.items()}
+    assert python(code, NUMBA_DISABLE_JIT="1", **settings) == "CPUDispatcher"
+
+
+FORK = """
+import os, sys, numba
+def start_threads():
+    numba.get_num_threads()
+def search():
+    from fastoutlier.neighbors import approximate
+    sys.modules["pynndescent"] = None  # so that a search that may start ends at once
+    try:
+        approximate._descend(None, "euclidean", 5, None, None)
+    except (RuntimeError, ImportError) as error:
+        print(type(error).__name__, flush=True)
+{parent}
+if not os.fork():
+    {child}
+    os._exit(0)
+os.wait()"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only GNU's OpenMP fails after a fork")
+@pytest.mark.parametrize(
+    ("parent", "child", "refused"),
+    [
+        ("import fastoutlier.neighbors.approximate; start_threads()", "search()", True),
+        ("start_threads()", "search()", True),
+        ("", "start_threads(); search()", False),
+    ],
+    ids=["imported before", "imported after", "threads of its own"],
+)
+def test_a_child_is_refused_its_parents_openmp_threads(parent, child, refused):
+    pytest.importorskip("numba.np.ufunc.omppool", exc_type=ImportError)
+    printed = python(FORK.format(parent=parent, child=child), NUMBA_THREADING_LAYER="omp")
+    assert printed == ("RuntimeError" if refused else "ImportError")
 
 
 def test_a_bad_seed_is_refused(X):
