@@ -11,9 +11,11 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from fastoutlier._kernels.search.magnitude import largest_absolute
+from fastoutlier._memory import TooLargeError, require_memory
 
 # Leaves room to add up distances over many columns and copies without overflow.
 LARGEST_VALUE = 1e290
+MAX_ROWS = 2**31 - 1
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
@@ -25,6 +27,24 @@ def check_count(name: str, value: Any, least: int = 1) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or value < least:
         raise ValueError(f"{name} must be an integer of at least {least}; got {value!r}.")
     return int(value)
+
+
+def check_row_count(n_rows: int) -> None:
+    if n_rows > MAX_ROWS:
+        raise TooLargeError(f"X has {n_rows:,} rows; the limit is {MAX_ROWS:,}.")
+
+
+def check_training_size(X: Any) -> None:
+    """Refuse by its shape alone what no fit can hold, since a pass over it may take minutes."""
+    shape: Any = getattr(X, "shape", ())
+    if len(shape) == 2 and isinstance(shape[0], int):
+        check_row_count(shape[0])
+        if isinstance(X, np.ndarray):  # a frame's columns may yet be left out
+            require_memory(
+                8 * X.size,
+                f"A copy of {shape[0]:,} rows of {shape[1]:,} columns",
+                "Fit on a sample, and score the other rows with score_samples.",
+            )
 
 
 def column_labels(X: Any) -> Any:

@@ -9,12 +9,11 @@ import numpy as np
 from sklearn.base import clone
 
 from fastoutlier._kernels.scores.reverse import reverse_count
-from fastoutlier._validation import as_kernel_array, check_count, check_rows, column_names
+from fastoutlier._validation import MAX_ROWS, as_kernel_array, check_count, check_rows, column_names
 from fastoutlier.detectors.graph_detector import exact_score_of
 from fastoutlier.detectors.thresholds import check_threshold_settings
 from fastoutlier.neighbors.metrics import to_metric_space
 from fastoutlier.neighbors.moving import MovingGraph
-from fastoutlier.neighbors.training import MAX_ROWS
 
 # A threshold that depends on the data is fitted this often while the window turns over once.
 _REVIEWS_PER_WINDOW = 8

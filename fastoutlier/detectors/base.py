@@ -15,6 +15,7 @@ from fastoutlier._parallel import Workers
 from fastoutlier._validation import (
     check_count,
     check_rows,
+    check_training_size,
     column_labels,
     column_names,
 )
@@ -118,6 +119,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
 
     def _fit(self, X: Any) -> None:
         check_threshold_settings(self.threshold, self.contamination)
+        check_training_size(X)
         self._settle(self._learn(X, self._workers()))
 
     def _learn(self, X: Any, workers: Workers) -> Any:

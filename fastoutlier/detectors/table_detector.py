@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastoutlier._parallel import Workers
-from fastoutlier._validation import column_labels, column_names
+from fastoutlier._validation import check_row_count, column_labels, column_names
 from fastoutlier.detectors.base import Detector, rows_of
 from fastoutlier.neighbors.graph import NeighborGraph
 from fastoutlier.tables.batch import Batch, distinct_names, matching_columns
@@ -42,6 +42,7 @@ class TableDetector(Detector):
         if (n_rows := sum(map(len, table.batches))) < 2:
             source = table.batches[0].source.name
             raise ValueError(f"{source} needs two rows or more, but has {n_rows} sample(s).")
+        check_row_count(n_rows)
         encoding = choose_encoding(*table, workers)
         self._set_columns(len(encoding.names), names)
         return self._fit_cells(encoding, self._encode(encoding, table.batches, workers), workers)

@@ -20,7 +20,13 @@ from fastoutlier._kernels.search.lists import Lists, empty_lists, ranked_distanc
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier._round_off import find_round_off, widest_round_off
-from fastoutlier._validation import check_choice, check_count, check_rows, column_names
+from fastoutlier._validation import (
+    check_choice,
+    check_count,
+    check_rows,
+    check_training_size,
+    column_names,
+)
 from fastoutlier.neighbors.approximate import (
     approximate_lists,
     searched_exactly,
@@ -231,6 +237,7 @@ def knn_graph(
     progress : whether to show a progress bar on standard error.
     """
     workers = Workers.from_n_jobs(n_jobs, progress)
+    check_training_size(X)
     graph = build_graph(
         check_rows(X, min_rows=2), n_neighbors, metric, search, workers, random_state
     )

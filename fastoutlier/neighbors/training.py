@@ -16,7 +16,6 @@ from fastoutlier.neighbors.build import collapse
 from fastoutlier.neighbors.exact import ExactIndex
 from fastoutlier.neighbors.metrics import METRICS, copy_distance, equalize_copies, to_metric_space
 
-MAX_ROWS = 2**31 - 1
 # New rows are searched in batches of about this many list entries or coordinates.
 _BATCH_ENTRIES = 1 << 23
 # Ties may add this many entries to a batch's lists, unless it is down to a few rows.
@@ -44,8 +43,6 @@ class TrainingSet:
     def of(cls, X: np.ndarray, metric: str, workers: Workers, merge: bool = False) -> "TrainingSet":
         """Collapse checked rows, with `merge` up to round-off, into memory of their own."""
         check_choice("metric", metric, METRICS)
-        if len(X) > MAX_ROWS:
-            raise TooLargeError(f"X has {len(X):,} rows; the limit is {MAX_ROWS:,}.")
         require_memory(
             X.size * 20 + len(X) * 32,
             f"Indexing {len(X):,} rows of {X.shape[1]:,} columns",
