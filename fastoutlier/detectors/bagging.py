@@ -19,7 +19,7 @@ from fastoutlier.neighbors.graph import NeighborGraph
 from fastoutlier.neighbors.training import TrainingSet
 
 _COMBINATIONS = ("mean", "max")
-_PASSED_ON = {"n_neighbors": 20, "metric": "euclidean", "search": "exact"}
+_PASSED_ON = ("n_neighbors", "metric", "search")
 
 
 class Member(NamedTuple):
@@ -44,7 +44,7 @@ class FeatureBagging(Detector):
     estimator : any detector of this package; `LOF()` by default. Its threshold plays no part.
     n_estimators : how many copies to fit.
     combination : "mean" or "max" of their scores.
-    n_neighbors, metric, search : set on the estimator, unless left at their defaults.
+    n_neighbors, metric, search : set on the estimator. None keeps the estimator's own.
     random_state : seeds the subsets. None draws new ones at each fit.
     threshold, contamination, n_jobs, progress : as in `LOF`.
 
@@ -59,9 +59,9 @@ class FeatureBagging(Detector):
     _: KW_ONLY
     n_estimators: int = 10
     combination: Literal["mean", "max"] = "mean"
-    n_neighbors: int = 20
-    metric: str = "euclidean"
-    search: str = "exact"
+    n_neighbors: int | None = None
+    metric: str | None = None
+    search: str | None = None
     random_state: int | np.random.RandomState | None = 0
 
     _State = BaggingState
@@ -82,10 +82,10 @@ class FeatureBagging(Detector):
     def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> BaggingState:
         # Each subset needs a search of its own, so only the graph's rows and metric are of use.
         template = self._template(workers)
-        if has_metric := hasattr(template, "metric"):
-            check_graph_metric(template.metric, graph)
+        if metric := _metric_of(template):
+            check_graph_metric(metric, graph)
             template.set_params(metric=graph.metric)
-        state = self._fit_members(template, rows_of(graph, self, has_metric), workers)
+        state = self._fit_members(template, rows_of(graph, self, bool(metric)), workers)
         if graph.training.round_off:  # the rows have lost it, but new ones may still carry it
             state.training.round_off = graph.training.round_off
         return state
@@ -96,11 +96,7 @@ class FeatureBagging(Detector):
             raise TypeError(
                 f"estimator must be a fastoutlier detector, such as LOF(); got {estimator!r}."
             )
-        chosen = {
-            name: getattr(self, name)
-            for name, default in _PASSED_ON.items()
-            if getattr(self, name) != default
-        }
+        chosen = {name: value for name in _PASSED_ON if (value := getattr(self, name)) is not None}
         return clone(estimator).set_params(
             threshold=None, contamination="auto", n_jobs=workers.threads, progress=False, **chosen
         )
@@ -109,7 +105,7 @@ class FeatureBagging(Detector):
         count = check_count("n_estimators", self.n_estimators)
         check_choice("combination", self.combination, _COMBINATIONS)
         random, width = check_random_state(self.random_state), X.shape[1]
-        metric = getattr(template, "metric", "manhattan")
+        metric = _metric_of(template) or "manhattan"
         least = max(width // 2, 2 if metric == "cosine" else 1)  # one column makes no angle
         sizes = random.randint(least, max(width, least + 1), count)
         subsets = [np.sort(random.permutation(width)[:size]).astype(np.int64) for size in sizes]
@@ -153,6 +149,12 @@ class FeatureBagging(Detector):
         # Added one by one, so that a row's bits don't depend on the rest of the batch.
         mean = self._state.combination == "mean"
         return sum(scores) / len(scores) if mean else np.max(scores, axis=0)
+
+
+def _metric_of(detector: Detector) -> str | None:
+    if isinstance(detector, FeatureBagging):
+        return detector.metric or _metric_of(detector.estimator or LOF())
+    return getattr(detector, "metric", None)
 
 
 def _subset(X: np.ndarray, columns: np.ndarray, metric: str) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, NamedTuple
 from fastoutlier import __version__
 from fastoutlier._atomic import atomic_write
 from fastoutlier.detectors.base import Detector
-from fastoutlier.persistence import detectors, flows, tables, window
+from fastoutlier.persistence import detectors, flows, tables, version1, window
 from fastoutlier.persistence.container import ModelFileError, read_tree, write_tree
 from fastoutlier.persistence.record import Record, Tree
 
@@ -58,6 +58,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     tree = read_tree(os.fspath(path))
     try:
         saved = Record(tree)
+        if saved.scalar("written_by") == "0.1.0":
+            version1.unset_bagging_defaults(tree)
         return _FORMATS[saved.text("content", _FORMATS)].unpack(saved.record("model"))
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise ModelFileError(f"{path} is not a valid model: {error}") from error

@@ -1,4 +1,4 @@
-"""Migrates format 1's AutoDetector, by a refit on the rows that it holds.
+"""Migrates format 1: FeatureBagging's parameters, and AutoDetector by a refit on its rows.
 
 That detector kept its rows in a space of its own. Each value became `z = 2 asinh(d / 2)` of its
 scaled deviation d, and each row then `z + (z @ axes.T * shrinks) @ axes`.
@@ -16,6 +16,18 @@ _FARTHEST = 1e30
 _KNEE = 2.0
 # Well above the round-off of the way there and back, as a share of the largest coordinate.
 _ROUND_OFF = 1e-13
+_MEANT_UNSET = {"n_neighbors": 20, "metric": "euclidean", "search": "exact"}
+
+
+def unset_bagging_defaults(tree: Any) -> None:
+    """Release 0.1.0 did not pass these values on, so a later fit must not either."""
+    if isinstance(tree, dict):
+        parameters = tree.get("parameters")
+        if tree.get("kind") == "FeatureBagging" and isinstance(parameters, dict):
+            parameters |= {k: None for k, old in _MEANT_UNSET.items() if parameters.get(k) == old}
+        tree = list(tree.values())
+    for part in tree if isinstance(tree, list) else ():
+        unset_bagging_defaults(part)
 
 
 def is_old_auto(saved: Record) -> bool:

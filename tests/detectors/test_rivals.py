@@ -155,6 +155,28 @@ def test_bagging_takes_any_detector(estimator):
     assert_array_equal(bag.outlier_scores_, alone.outlier_scores_)
 
 
+@pytest.mark.parametrize(
+    ("name", "own", "usual"),
+    [
+        ("n_neighbors", 50, 20),
+        ("metric", "manhattan", "euclidean"),
+        ("search", "approximate", "exact"),
+    ],
+)
+def test_bagging_passes_on_any_value_that_is_given(name, own, usual):
+    for settings, expected in ({}, own), ({name: usual}, usual):
+        bag = FeatureBagging(LOF(**{name: own}), n_estimators=1, **settings).fit(table())
+        assert getattr(bag.estimators_[0], name) == expected
+
+
+def test_nested_bagging_has_its_innermost_metric():
+    inner = FeatureBagging(LOF(metric="chebyshev"), n_estimators=1)
+    bag = FeatureBagging(inner, n_estimators=1)
+    assert bag.fit(table())._state.training.metric == "chebyshev"
+    with pytest.raises(ValueError, match="built with 'manhattan'"):
+        bag.fit(knn_graph(table(), metric="manhattan"))
+
+
 def test_bagging_of_one_column_is_its_detector():
     X = table(columns=1)
     assert_allclose(FeatureBagging().fit(X).outlier_scores_, LOF().fit(X).outlier_scores_)

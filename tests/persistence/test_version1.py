@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from fastoutlier import AutoDetector, FeatureBagging, load, save
+from fastoutlier import KNN, AutoDetector, FeatureBagging, load, save
 from tests.persistence.samples import FIXTURES, NEW, OLD
 
 FOLDER = FIXTURES.with_name("version1_auto")
@@ -46,3 +46,10 @@ def test_a_table_model_keeps_its_interface_and_scores_gaps():
     model = load(FIXTURES / "table.fo")
     assert model.outlier_scores(gap) == model.outlier_scores(median)
     assert model.explain(gap).expected["kind"][0] == "a"
+
+
+def test_bagging_fits_again_as_it_did_when_it_was_saved(tmp_path):
+    assert load(FIXTURES / "bagging.fo").fit(OLD).estimators_[0].n_neighbors == 3
+    load(FOLDER / "bagging.fo").fit(NUMBERS)  # an AutoDetector would refuse n_neighbors=20
+    save(FeatureBagging(KNN(3), n_estimators=1, n_neighbors=20).fit(OLD), tmp_path / "new.fo")
+    assert load(tmp_path / "new.fo").fit(OLD).estimators_[0].n_neighbors == 20
