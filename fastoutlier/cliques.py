@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, compress, islice, repeat
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,32 @@ _BYTES_PER_VERTEX = 96
 _BYTES_PER_ENTRY = 32
 
 
+class Cliques(chain[np.ndarray]):
+    """An iterator over cliques. It is built on itertools, so that no Python runs for each one."""
+
+    _rest: Iterator[np.ndarray]
+    _allowance: Iterator[bool] | None
+    _found_more = False
+
+    @classmethod
+    def first(cls, cliques: Iterator[np.ndarray], limit: int | None) -> "Cliques":
+        allowance = None if limit is None else repeat(True, limit)
+        first = cls(cliques if allowance is None else islice(compress(cliques, allowance), limit))
+        first._rest, first._allowance = cliques, allowance
+        return first
+
+    @property
+    def stopped_early(self) -> bool:
+        """Whether `limit` has been reached with cliques left. Asking searches for one more."""
+        if self._allowance is None or length_hint(self._allowance):
+            return False
+        self._found_more = self._found_more or next(self._rest, None) is not None
+        return self._found_more
+
+
 def maximal_cliques(
     graph: Any, min_size: int = 1, limit: int | None = None, *, n_jobs: int | None = -1
-) -> Iterator[np.ndarray]:
+) -> Cliques:
     """Yield each maximal clique once, as an ascending array of vertices.
 
     Cliques are found as they are asked for, in bounded memory. Their order is the same in every
@@ -39,7 +63,7 @@ def maximal_cliques(
     min_size : int
         Skip smaller cliques. An isolated vertex is a clique of one.
     limit : int or None
-        Stop after this many cliques.
+        Stop after this many cliques. The iterator's `stopped_early` then tells if any were left.
     n_jobs : int or None
         Threads to use; -1 is every core.
     """
@@ -60,7 +84,7 @@ def maximal_cliques(
         for table in chain.from_iterable(batches)
         for start in range(0, len(table), _CLIQUES_PER_PIECE)
     )
-    return islice(chain.from_iterable(pieces), limit)
+    return Cliques.first(chain.from_iterable(pieces), limit)
 
 
 def count_maximal_cliques(graph: Any, min_size: int = 1, *, n_jobs: int | None = -1) -> int:

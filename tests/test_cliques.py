@@ -135,6 +135,24 @@ def test_limit_gives_the_first_cliques():
         assert listed(graph, limit=limit) == listed(graph)[:limit]
 
 
+def test_a_listing_tells_whether_its_limit_left_cliques_out():
+    graph = multipartite(2, 3)  # nine cliques
+    for limit, expected in [(0, True), (8, True), (9, False), (10, False), (None, False)]:
+        cliques = maximal_cliques(graph, limit=limit)
+        list(cliques)
+        assert [cliques.stopped_early, cliques.stopped_early] == [expected, expected]
+        assert next(cliques, None) is None
+
+
+def test_asking_whether_a_listing_stopped_loses_no_clique():
+    cliques = maximal_cliques(multipartite(2, 3), limit=3)
+    assert [(len(next(cliques)), cliques.stopped_early) for _ in range(3)] == [
+        (2, False),
+        (2, False),
+        (2, True),
+    ]
+
+
 def test_an_endless_listing_streams_in_bounded_memory():
     endless = multipartite(40, 3)
     next(maximal_cliques(endless))
