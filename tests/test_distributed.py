@@ -17,6 +17,7 @@ from tests import naive
 from tests.awkward import DETECTORS
 from tests.test_streaming import KINDS, stream
 
+dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
@@ -195,6 +196,23 @@ def test_bad_input_is_refused(client, X):
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+@pytest.mark.parametrize("default_scheduler", [None, "threads"])
+def test_a_client_that_is_not_the_default(client, X, default_scheduler):
+    cluster = distributed.LocalCluster(
+        n_workers=1, processes=False, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
+    expected, rows = LOF(8).fit(X).outlier_scores_, uneven(X)
+    with (
+        cluster,
+        distributed.Client(cluster, set_as_default=False) as other,
+        dask.config.set({"scheduler": default_scheduler} if default_scheduler else {}),
+    ):
+        scores = outlier_scores(LOF(8), rows[rows[:, 0] < np.inf], client=other)
+        for result in scores.compute(), np.asarray(scores), scores.persist().compute():
+            assert_allclose(result, expected, rtol=1e-12)
+        assert scores.argmax().compute(scheduler=other) == expected.argmax()
 
 
 def test_a_missing_client_or_dask_is_named():

@@ -19,6 +19,7 @@ except ImportError as error:
 
 from fastoutlier._validation import check_count
 from fastoutlier.detectors.graph_detector import exact_score_of
+from fastoutlier.distributed.result import ClusterArray
 from fastoutlier.distributed.scheduling import Submission, Traffic
 
 __all__ = ["Traffic", "outlier_scores", "score_samples"]
@@ -48,7 +49,8 @@ def outlier_scores(
     ----------
     detector : a graph detector, such as LOF. Only its settings are read.
     X : Dask array of shape (rows, columns), chunked in any way.
-    client : the cluster's client; by default the current one.
+    client : the cluster's client; by default the current one. If it is another, compute what
+        you derive from the scores with `.compute(scheduler=client)`.
     partition_rows : about how many rows a task holds; by default, set by X and the cluster.
     return_traffic : whether to return `(scores, Traffic)`.
     """
@@ -68,7 +70,7 @@ def outlier_scores(
     name = f"outlier-scores-{futures[0].key}"
     graph = {(name, i): future for i, future in enumerate(futures)}
     scores = da.Array(graph, name, blocks.chunks[:1], np.float64)
-    scores = scores.rechunk(X.chunks[:1], method="tasks")
+    scores = ClusterArray.of(scores.rechunk(X.chunks[:1], method="tasks"), client)
     return (scores, traffic) if return_traffic else scores
 
 
