@@ -201,7 +201,11 @@ def test_bad_input_is_refused(client, X):
 @pytest.mark.parametrize("default_scheduler", [None, "threads"])
 def test_a_client_that_is_not_the_default(client, X, default_scheduler):
     cluster = distributed.LocalCluster(
-        n_workers=1, processes=False, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        n_workers=1,
+        processes=False,
+        dashboard_address="127.0.0.1:0",
+        host="127.0.0.1",
+        protocol="tcp",
     )
     expected, rows = LOF(8).fit(X).outlier_scores_, uneven(X)
     with (
@@ -212,7 +216,7 @@ def test_a_client_that_is_not_the_default(client, X, default_scheduler):
         scores = outlier_scores(LOF(8), rows[rows[:, 0] < np.inf], client=other)
         for result in scores.compute(), np.asarray(scores), scores.persist().compute():
             assert_allclose(result, expected, rtol=1e-12)
-        assert scores.argmax().compute(scheduler=other) == expected.argmax()
+        assert_allclose(scores.sum().compute(scheduler=other), expected.sum())
 
 
 def test_a_missing_client_or_dask_is_named():

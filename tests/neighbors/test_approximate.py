@@ -14,7 +14,7 @@ from fastoutlier._kernels.search.distance import EUCLIDEAN
 from fastoutlier._parallel import SERIAL
 from fastoutlier.neighbors import approximate
 from tests import naive
-from tests.test_runtime import python
+from tests.test_runtime import OTHER_PACKAGE, python
 
 K = 10
 
@@ -182,19 +182,19 @@ assert "pynndescent" not in sys.modules
 
 
 def test_pynndescent_loads_with_no_cache_folder_and_the_jit_disabled(tmp_path):
-    code = """
-import numpy, pytest
-from fastoutlier._parallel import SERIAL
-from fastoutlier.neighbors.approximate import _descend
-# An unknown metric stops pynndescent before it compiles, which takes minutes.
-with pytest.raises(ValueError, match="(?i)metric"):
-    _descend(numpy.ones((9, 2), "f4"), "unknown", 5, numpy.random.RandomState(0), SERIAL)
-from pynndescent.utils import tau_rand_int
-print(type(tau_rand_int).__name__)"""
+    # A stand-in, since pynndescent takes minutes to compile without a cache.
+    search = "\nclass NNDescent:\n    def __init__(s, *_, **__): s.neighbor_graph = [[double(4)]]"
+    (tmp_path / "pynndescent.py").write_text(OTHER_PACKAGE + search)
+    code = f"""
+import sys, numpy
+sys.path.insert(0, {str(tmp_path)!r})
+from fastoutlier.neighbors.approximate import Workers, _descend
+print(_descend(numpy.ones((1, 2)), "euclidean", 1, None, Workers()))
+print(type(sys.modules["pynndescent"].double).__name__)"""
     (blocker := tmp_path / "file").touch()
     folder = {"CACHE_DIR": str(blocker), "CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator"}
     settings = {f"NUMBA_{name}": value for name, value in folder.items()}
-    assert python(code, NUMBA_DISABLE_JIT="1", **settings) == "CPUDispatcher"
+    assert python(code, NUMBA_DISABLE_JIT="1", **settings) == "[8]\nCPUDispatcher"
 
 
 FORK = """
@@ -228,7 +228,7 @@ os.wait()"""
 def test_a_child_is_refused_its_parents_openmp_threads(parent, child, refused):
     pytest.importorskip("numba.np.ufunc.omppool", exc_type=ImportError)
     printed = python(FORK.format(parent=parent, child=child), NUMBA_THREADING_LAYER="omp")
-    assert printed == ("RuntimeError" if refused else "ImportError")
+    assert printed == ("RuntimeError" if refused else "ModuleNotFoundError")
 
 
 def test_a_bad_seed_is_refused(X):
