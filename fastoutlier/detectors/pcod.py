@@ -1,7 +1,6 @@
 """Proximity and clique-based outlier detection."""
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, NamedTuple
 
@@ -14,7 +13,7 @@ from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._kernels.search.lists import ranked_distances
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_count
-from fastoutlier.cliques import maximal_cliques
+from fastoutlier.cliques import Cliques, maximal_cliques
 from fastoutlier.detectors.base import Detector, check_graph_metric
 from fastoutlier.detectors.state import FINITE, TINY, PerPoint, Within
 from fastoutlier.neighbors.farthest import farthest_distances
@@ -90,7 +89,7 @@ class PCOD(Detector):
         workers = Workers.from_n_jobs(self.n_jobs, self.progress)
         return proximity_graph(self._state.training, members, self.threshold_, workers)
 
-    def cliques(self, min_size: int = 1, limit: int | None = None) -> Iterator[np.ndarray]:
+    def cliques(self, min_size: int = 1, limit: int | None = None) -> Cliques:
         """The maximal cliques of `proximity_graph()`, as `maximal_cliques` yields them."""
         return maximal_cliques(self.proximity_graph(), min_size, limit, n_jobs=self.n_jobs)
 

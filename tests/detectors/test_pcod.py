@@ -244,7 +244,8 @@ def test_outliers_are_the_rows_in_no_clique_even_at_the_threshold(size):
     np.testing.assert_array_equal(in_cliques, np.flatnonzero(detector.labels_ == 1))
     expected = nx.find_cliques(nx.from_scipy_sparse_array(detector.proximity_graph()))
     assert sorted(clique.tolist() for clique in detector.cliques()) == sorted(map(sorted, expected))
-    assert len(list(detector.cliques(limit=2))) == 2
+    assert len(list(first := detector.cliques(limit=2))) == 2
+    assert first.stopped_early
 
 
 @pytest.mark.parametrize(
