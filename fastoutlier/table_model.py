@@ -10,6 +10,7 @@ from sklearn.base import clone
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_choice
 from fastoutlier.detectors.auto import AutoDetector
+from fastoutlier.detectors.bagging import metric_of
 from fastoutlier.detectors.base import Detector
 from fastoutlier.detectors.table_detector import TableDetector
 from fastoutlier.detectors.thresholds import Verdict, check_threshold_settings
@@ -159,7 +160,7 @@ def held_rows(detector: Detector) -> np.ndarray:
 
 
 def _is_cosine(detector: Detector | None) -> bool:
-    return getattr(detector, "metric", None) == "cosine"
+    return metric_of(detector) == "cosine"
 
 
 def _refuse_zero_rows(cells: np.ndarray, batches: Sequence[Batch]) -> None:

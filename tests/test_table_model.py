@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 
-from fastoutlier import KNN, LOF, AutoDetector, TableModel, load, save
+from fastoutlier import KNN, LOF, AutoDetector, FeatureBagging, TableModel, load, save
 from fastoutlier.persistence import ModelFileError
 from fastoutlier.persistence.container import read_tree, write_tree
 
@@ -184,3 +184,10 @@ def test_a_category_of_many_values_is_one_feature_by_rarity():
 def test_expected_is_the_median_with_copies_counted():
     X = [[1, 5], [1, 5], [2, 9], [50, 50], [60, 60]]
     assert KNN(3).fit(X).explain([[3, 9]], n_neighbors=1).expected.to_numpy().tolist() == [[1, 5]]
+
+
+def test_an_ensemble_under_cosine_is_not_centred():
+    X = np.random.default_rng(0).normal(5, 1, (60, 4))
+    ensemble = FeatureBagging(LOF(metric="cosine"), n_estimators=2)
+    scores = TableModel(ensemble).fit(X).outlier_scores_
+    np.testing.assert_allclose(scores, ensemble.fit(X).outlier_scores_)

@@ -82,7 +82,7 @@ class FeatureBagging(Detector):
     def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> BaggingState:
         # Each subset needs a search of its own, so only the graph's rows and metric are of use.
         template = self._template(workers)
-        if metric := _metric_of(template):
+        if metric := metric_of(template):
             check_graph_metric(metric, graph)
             template.set_params(metric=graph.metric)
         state = self._fit_members(template, rows_of(graph, self, bool(metric)), workers)
@@ -105,7 +105,7 @@ class FeatureBagging(Detector):
         count = check_count("n_estimators", self.n_estimators)
         check_choice("combination", self.combination, _COMBINATIONS)
         random, width = check_random_state(self.random_state), X.shape[1]
-        metric = _metric_of(template) or "manhattan"
+        metric = metric_of(template) or "manhattan"
         least = max(width // 2, 2 if metric == "cosine" else 1)  # one column makes no angle
         sizes = random.randint(least, max(width, least + 1), count)
         subsets = [np.sort(random.permutation(width)[:size]).astype(np.int64) for size in sizes]
@@ -151,9 +151,9 @@ class FeatureBagging(Detector):
         return sum(scores) / len(scores) if mean else np.max(scores, axis=0)
 
 
-def _metric_of(detector: Detector) -> str | None:
+def metric_of(detector: Detector | None) -> str | None:
     if isinstance(detector, FeatureBagging):
-        return detector.metric or _metric_of(detector.estimator or LOF())
+        return detector.metric or metric_of(detector.estimator or LOF())
     return getattr(detector, "metric", None)
 
 

@@ -1,5 +1,6 @@
 """Reads timestamps, and finds the clock changes of their time zone."""
 
+import warnings
 from datetime import timezone as fixed_offset
 from functools import lru_cache
 from typing import NamedTuple
@@ -89,13 +90,18 @@ def _datetime_index(times: ArrayLike, timezone: str | None) -> pd.DatetimeIndex:
             "For epoch numbers, pass pandas.to_datetime(times, unit='s') with their unit."
         )
     try:
+        # pandas 2 would lend a naive time the offset of the one before it.
+        zoned = column.dropna().astype(str).str.contains(r"\d[T ]\d.*[Z+-]")
+        if zoned.any() and not zoned.all():
+            raise ValueError("Only some have an offset.")
         # With a named zone, the offsets may differ from row to row.
-        convert = bool(timezone and column.astype(str).str.contains(r"\d[T ]\d.*[Z+-]").all())
-        return pd.DatetimeIndex(pd.to_datetime(column, format="ISO8601", utc=convert))
+        convert = bool(timezone and zoned.any())
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            return pd.DatetimeIndex(pd.to_datetime(column, format="ISO8601", utc=convert))
     except (ValueError, TypeError) as error:
         raise ValueError(
             "times must be datetimes or ISO 8601 text, all naive or all zoned; if their UTC "
-            f"offsets differ, set timezone. pandas said: {str(error).splitlines()[0]}"
+            f"offsets differ, set timezone. {str(error).splitlines()[0]}"
         ) from error
 
 
