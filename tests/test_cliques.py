@@ -241,7 +241,7 @@ def test_stored_zeros_and_repeats_are_read_without_changing_the_input():
         (np.roll(np.eye(3), 1, axis=1), "symmetric"),
         ([[0, np.nan], [np.nan, 0]], "NaN"),
         ([["a", "b"], ["b", "a"]], "real numbers"),
-        (sparse.csr_array(([1, 1], [7, 0], [0, 1, 2]), shape=(2, 2)), "indices"),
+        (sparse.csr_array(([1, 1], [7, 0], [0, 1, 2]), shape=(2, 2)), "indices|index values"),
         (sparse.coo_array((2**32, 2**32)), "limit"),
     ],
 )

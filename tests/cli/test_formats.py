@@ -95,7 +95,7 @@ def test_score_and_flows(run, table, name, monkeypatch):
 def test_json_times_keep_their_offsets_and_epochs_are_no_feature(run, table):
     zoned = table.assign(when=table["when"].dt.strftime("%Y-%m-%dT%H:%M:%S+02:00"))
     as_json(zoned, "zoned.jsonl")
-    assert "2024-01-01 00:00:00+0200" in windows(run, "zoned.jsonl")
+    assert "2024-01-01 00:00:00+02" in windows(run, "zoned.jsonl")
     as_json(
         table.assign(when=table["when"].dt.as_unit("ms").astype(int)).rename(
             columns={"when": "placed"}

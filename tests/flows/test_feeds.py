@@ -152,7 +152,7 @@ def test_a_late_location_gets_its_own_warm_up():
 @pytest.mark.parametrize("zone", [None, "America/New_York"])
 @pytest.mark.parametrize("stray", ["0001-01-02", "1970-01-01", "2099-01-01", "9999-01-01"])
 def test_a_stray_timestamp_changes_no_other_window(stray, zone):
-    records = traffic.vehicles(5, zone=zone)
+    records = traffic.vehicles(5, zone=zone).as_unit("us")
     clean = FlowDetector("1h", "1s", "3D").detect(records)
     strayed = records.insert(0, pd.Timestamp(stray, tz="UTC").tz_convert(zone))
     if stray < "2024":
