@@ -128,7 +128,7 @@ def main():
     parser.add_argument("job", choices=jobs)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the sizes")
     options = parser.parse_args()
-    FlowDetector().detect(
+    FlowDetector().update(
         workloads.day_of_vehicles(0, 1000, np.random.default_rng(0))
     )  # compile first
     jobs[options.job](options)
