@@ -83,8 +83,7 @@ class SlidingWindow:
             points = to_metric_space(X, self.detector.metric)
             # Should this call stop halfway, the next one builds the graph again from the ring.
             graph, self._graph = self._graph or self._replay(X.shape[1]), None
-            scores = graph.push(points, self.detector.progress)
-            labels, threshold, next_review = self._label(X, scores)
+            scores, labels, threshold, next_review = self._push(graph, points)
             if not self.n_seen_:
                 self._names = column_names(rows)
             self._remember(X, self.n_seen_ + len(X))
@@ -111,24 +110,34 @@ class SlidingWindow:
         metric, k = self.detector.metric, int(self.detector.n_neighbors)
         graph = MovingGraph(self._score, metric, k, self.size, columns)
         if self.n_seen_:
-            graph.push(to_metric_space(self.rows_, metric))
+            points = to_metric_space(self.rows_, metric)
+            graph.in_steps(lambda start, stop: graph.push(points[start:stop]), len(points))
         return graph
 
-    def _label(self, X: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, float, int | None]:
-        """Labels for rows about to be remembered, then the threshold and review after them."""
-        threshold, review, start = self.threshold_, self._next_review, 0
-        outliers = np.empty(len(X), bool)
-        while review is not None and (stop := review - self.n_seen_) <= len(X):
-            outliers[start : stop - 1] = scores[start : stop - 1] > threshold
-            window = X[max(stop - self.size, 0) : stop]
-            if self.n_seen_ and stop < self.size:
-                window = np.concatenate([self.rows_[stop - self.size :], window])
-            with warnings.catch_warnings(action="ignore", category=UserWarning):
-                fitted = clone(self.detector).set_params(progress=False).fit(window)
-            threshold, start = fitted.threshold_, stop - 1
-            review += max(len(window) // _REVIEWS_PER_WINDOW, 1)
-        outliers[start:] = scores[start:] > threshold
-        return np.where(outliers, -1, 1), threshold, review
+    def _push(
+        self, graph: MovingGraph, points: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, float, int | None]:
+        """The rows' scores and labels, then the threshold and the next review after them."""
+        scores, thresholds = np.empty((2, len(points)))
+        threshold, review = self.threshold_, self._next_review
+
+        def run(start: int, stop: int) -> None:
+            nonlocal threshold, review
+            while start < stop:
+                end = stop if review is None else min(stop, review - self.n_seen_)
+                scores[start:end], thresholds[start:end] = graph.push(points[start:end]), threshold
+                if review == self.n_seen_ + end:
+                    threshold = thresholds[end - 1] = self._fitted_threshold(graph)
+                    review += max(min(review, self.size) // _REVIEWS_PER_WINDOW, 1)
+                start = end
+
+        graph.in_steps(run, len(points), self.detector.progress)
+        return scores, np.where(scores > thresholds, -1, 1), threshold, review
+
+    def _fitted_threshold(self, graph: MovingGraph) -> float:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            detector = clone(self.detector).set_params(progress=False)
+            return float(detector.fit(graph.snapshot()).threshold_)
 
     def _remember(self, X: np.ndarray, n_seen: int) -> None:
         """Store rows, the last of which is the stream's `n_seen`-th."""

@@ -119,6 +119,21 @@ def test_labels_in_a_small_window_are_those_of_a_refit(detector):
     assert -1 in expected
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("name", list(DETECTORS))
+def test_a_renewed_threshold_is_that_of_a_refit(name, kind):
+    X, size = stream(kind, np.random.default_rng(3), 150), 40
+    metric = naive.METRICS[len(name + kind) % len(naive.METRICS)]
+    detector = DETECTORS[name](5, metric=metric, contamination=0.2)
+    window, seen = SlidingWindow(detector, size), 0
+    while (review := window._next_review) <= len(X):
+        window.update(X[seen:review])
+        with warnings.catch_warnings(action="ignore"):
+            expected = detector.fit(window.rows_).threshold_
+        assert window.threshold_ == pytest.approx(expected, rel=1e-7)
+        seen = review
+
+
 def test_a_fitted_threshold_follows_the_stream_however_it_is_batched():
     X = np.random.default_rng(0).standard_normal((3000, 2))
     X[1500:] *= 100

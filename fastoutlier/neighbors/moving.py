@@ -1,16 +1,22 @@
 """The memory behind a moving window's graph."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from fastoutlier._kernels.scores.view import Neighborhoods, Score, table_shape
 from fastoutlier._kernels.search.lists import Lists
 from fastoutlier._kernels.search.tile import aligned_zeros
-from fastoutlier._kernels.window.advance import Window, advancing
+from fastoutlier._kernels.window.advance import ROWS_SEEN, Window, advancing
 from fastoutlier._kernels.window.graph import ENTRIES_USED, Graph, Hits
 from fastoutlier._kernels.window.sweep import SWEEP_WIDTH
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
+from fastoutlier.neighbors.exact import ExactIndex
+from fastoutlier.neighbors.graph import NeighborGraph
 from fastoutlier.neighbors.metrics import METRICS, copy_distance
+from fastoutlier.neighbors.training import TrainingSet
 
 _ENTRY_BYTES = 12
 # Multiplications per call of the kernel: few enough to answer Ctrl-C.
@@ -21,7 +27,7 @@ class MovingGraph:
     """The graph of the last `size` rows, with lists that get more room when ties call for it."""
 
     def __init__(self, score: Score, metric: str, k: int, size: int, columns: int) -> None:
-        k = min(k, size - 1)
+        self._metric, self._n_neighbors, k = metric, k, min(k, size - 1)
         depth = min(k + k // 2 + 8, size)
         self._usual_room = room = depth + depth // 2
         require_memory(
@@ -76,23 +82,37 @@ class MovingGraph:
         )
         self._advance = advancing(score.value, score.factor, score.final)
 
-    def push(self, X: np.ndarray, progress: bool = False) -> np.ndarray:
+    def in_steps(self, run: Callable[[int, int], Any], count: int, progress: bool = False) -> None:
+        """Call `run` on ranges of `count` rows in order, each short enough for one `push`."""
+        graph = self._window.graph
+        size = 1 + _TASK_WORK // (graph.points.size + 10 * graph.depth**2)
+        Workers(1, progress and count > size).over_ranges(run, count, size, "Scoring")
+
+    def push(self, X: np.ndarray) -> np.ndarray:
         """Take in rows from `to_metric_space`, and return their scores."""
-        scores, graph = np.empty(len(X)), self._window.graph
-
-        def run(start: int, stop: int) -> None:
-            while start < stop:
-                done, lacking = self._advance(self._window, X[start:stop], scores[start:stop])
-                start += done
-                if lacking:
-                    self._repack(lacking)
-
-        rows_per_task = 1 + _TASK_WORK // (graph.points.size + 10 * graph.depth**2)
-        if len(X) <= rows_per_task:
-            run(0, len(X))
-        else:
-            Workers(1, progress).over_ranges(run, len(X), rows_per_task, "Scoring")
+        scores, start = np.empty(len(X)), 0
+        while start < len(X):
+            done, lacking = self._advance(self._window, X[start:], scores[start:])
+            start += done
+            if lacking:
+                self._repack(lacking)
         return scores
+
+    def snapshot(self) -> NeighborGraph:
+        """The graph of the rows now in the window, oldest first, without a search."""
+        graph, seen = self._window.graph, self._window.counts[ROWS_SEEN]
+        slot_of_row = np.roll(self._window.slot_of_row[:seen], -seen)
+        # Points are numbered by age, so that sums round alike in a resumed window.
+        slots = slot_of_row[np.sort(np.unique(slot_of_row, return_index=True)[1])]
+        point_of_slot = np.empty(len(graph.points), np.int32)
+        point_of_slot[slots] = np.arange(len(slots))
+        others = graph.near.lists.select(slots)
+        lists = others._replace(starts=others.starts - 1).compact()
+        lists.points[lists.starts], lists.distances[lists.starts] = slots, 0.0
+        index = ExactIndex(graph.points[slots], self._metric)
+        training = TrainingSet(index, point_of_slot[slot_of_row], round_off=())
+        lists = lists._replace(points=point_of_slot[lists.points])
+        return NeighborGraph(training, lists, self._n_neighbors)
 
     def _repack(self, lacking: int) -> None:
         """Move the lists to new memory, sized to what they hold now, with `lacking` to spare."""
