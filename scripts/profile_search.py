@@ -29,7 +29,7 @@ PHASES = {
     "probe": [(exact, "make_plan")],
     "search and check": [(tree_search.TreeSearch, "nearest"), (flat_search.FlatSearch, "nearest")],
     "ties": [(exact.ExactIndex, "_finish")],
-    "scores": [(LOF, "_score_graph")],
+    "scores": [(LOF, "_fit_graph"), (LOF, "_adopt")],
 }
 
 

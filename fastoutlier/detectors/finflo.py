@@ -35,5 +35,20 @@ class FINFLO(GraphDetector):
     _fences = RATIO_FENCES
 
     def _adopt(self, state: GraphState) -> np.ndarray:
-        self.centroid_factors_, self.pruned_ = state.factors, density.is_pruned(state.factors)
-        return super()._adopt(state._replace(summary=float(state.reverse_counts.mean())))
+        pairs, n_rows = (
+            state.reverse_counts @ state.training.weights,
+            len(state.training.point_of_row),
+        )
+        return super()._adopt(state._replace(summary=float(pairs / n_rows)))
+
+    @property
+    def pruned_(self) -> np.ndarray:
+        return self._for_each_row("pruned", lambda state: density.is_pruned(state.factors))
+
+    @property
+    def centroid_factors_(self) -> np.ndarray:
+        return self._for_each_row("factors", lambda state: state.factors)
+
+    @property
+    def reverse_counts_(self) -> np.ndarray:
+        return self._for_each_row("counts", lambda state: state.reverse_counts)

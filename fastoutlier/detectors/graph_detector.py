@@ -1,5 +1,6 @@
 """Detectors that score a neighbour graph."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, ClassVar, NamedTuple
 
@@ -30,6 +31,7 @@ def _largest_k(known: Any) -> int:
 
 # Only where all rows are equal is there no distance between them.
 _Lengths = Annotated[np.ndarray, Within(lambda s: TINY * (s.points > 1), FINITE / 2, ("points",))]
+_Counts = Annotated[np.ndarray, Within(0, lambda s: s.rows, ("rows",), np.int64, by_point=True)]
 
 
 class GraphState(NamedTuple):
@@ -41,10 +43,8 @@ class GraphState(NamedTuple):
     k_distances: _Lengths
     point_scores: PerPoint
     values: _Lengths = np.empty(0)
-    reverse_counts: Annotated[np.ndarray, Within(0, lambda s: s.rows, ("rows",), np.int64)] = (
-        np.empty(0)
-    )
-    factors: Annotated[np.ndarray, Within(0, np.inf, ("rows",))] = np.empty(0)
+    reverse_counts: _Counts = np.empty(0)
+    factors: Annotated[np.ndarray, Within(0, np.inf, ("rows",), by_point=True)] = np.empty(0)
     summary: Annotated[float, Within()] = 0.0
     setting: Any = None  # the detector's own parameter, as it was at the fit
 
@@ -100,13 +100,9 @@ class GraphDetector(Detector):
                 exact[pending] = True
                 scores, view = scored(graph := graph.with_exact_lists(pending, workers))
         recall = 1.0 if graph.estimated_recall is None else graph.estimated_recall
-        kept: dict[str, Any] = {
-            name: getattr(view, name)[training.point_of_row]
-            for name in ("reverse_counts", "factors")
-            if name in self._saved_as
-        }
-        kept |= {"summary": view.summary, "setting": self._setting}
-        return GraphState(training, k, recall, view.k_distances, scores, view.values, **kept)
+        kept = {name: getattr(view, name) for name in self._saved_as if name != "setting"}
+        kept |= {"values": view.values, "summary": view.summary, "setting": self._setting}
+        return GraphState(training, k, recall, view.k_distances, scores, **kept)
 
     def _adopt(self, state: GraphState) -> np.ndarray:
         score, training, lengths = self._declare(state.setting), state.training, state.k_distances
@@ -116,9 +112,14 @@ class GraphDetector(Detector):
             state = state._replace(values=run_step(score, score.value, view))
         self._state, self._reaches = state, lengths * TIE
         self.n_neighbors_, self.estimated_recall_ = state.k, state.estimated_recall
-        if score.counts_reverse:
-            self.reverse_counts_ = state.reverse_counts
+        self._by_row: dict[str, np.ndarray] = {}
         return state.point_scores[training.point_of_row]
+
+    def _for_each_row(self, name: str, of_state: Callable[[GraphState], np.ndarray]) -> np.ndarray:
+        """A value of each point, spread over the rows. That is slow, so it waits for first use."""
+        if name not in self._by_row:
+            self._by_row[name] = of_state(self._state)[self._state.training.point_of_row]
+        return self._by_row[name]
 
     def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
         return self._state.training.in_batches(X, self._state.k, self._score_batch, workers)

@@ -25,6 +25,10 @@ class ODIN(GraphDetector):
     _saved_as = {"reverse_counts": "reverse_counts"}
     _fences = Fences(0.1, np.inf)
 
+    @property
+    def reverse_counts_(self) -> np.ndarray:
+        return self._for_each_row("counts", lambda state: state.reverse_counts)
+
     def _default_threshold(self, scores: np.ndarray) -> float:
         """Counts are coarse: a far row, or a few equal ones, may tie with many ordinary rows."""
         k_distances = self._state.k_distances[self._state.training.point_of_row]

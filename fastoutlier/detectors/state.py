@@ -24,6 +24,7 @@ class Within(NamedTuple):
     shape: tuple[str, ...] = ()
     dtype: type = np.float64
     gaps: bool = False  # whether NaN may stand among the values
+    by_point: bool = False  # whether the state holds it once for each point, and not for each row
 
 
 PerPoint = Annotated[np.ndarray, Within(shape=("points",))]

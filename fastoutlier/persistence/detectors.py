@@ -86,6 +86,10 @@ def _saved_names(kind: Any, optional: dict[str, str]) -> dict[str, str]:
     return {name: name for name in kind._fields if name not in kind._field_defaults} | optional
 
 
+def _is_by_point(kind: Any) -> bool:
+    return get_origin(kind) is Annotated and get_args(kind)[1].by_point
+
+
 def _pack_state(state: Any, optional: dict[str, str]) -> Tree:
     tree: Tree = {}
     for field, name in _saved_names(state, optional).items():
@@ -101,6 +105,8 @@ def _pack_state(state: Any, optional: dict[str, str]) -> Tree:
             tree |= _pack_state(value, {})
         elif isinstance(value, list):
             tree[name] = [_pack_state(item, {}) for item in value]
+        elif _is_by_point(type(state).__annotations__[field]):
+            tree[name] = value[state.training.point_of_row]
         else:
             tree[name] = pack_detector(value) if isinstance(value, Detector) else value
     return tree
@@ -134,7 +140,7 @@ def _unpack_field(kind: Any, saved: Record, name: str, known: SimpleNamespace) -
         return [_unpack_state(get_args(kind)[0], item, copy(known)) for item in items]
     if get_origin(kind) is not Annotated:
         return saved.flag(name) if kind is bool else saved.scalar(name)
-    kind, (*bounds, sizes, dtype, gaps) = get_args(kind)
+    kind, (*bounds, sizes, dtype, gaps, by_point) = get_args(kind)
     low, high = (bound(known) if callable(bound) else bound for bound in bounds)
     if kind is not np.ndarray:
         return (saved.integer if kind is int else saved.number)(name, low, high)
@@ -144,6 +150,9 @@ def _unpack_field(kind: Any, saved: Record, name: str, known: SimpleNamespace) -
         require_codes(saved, array, known.encoding)
     saved.require(array.size, "is empty", name)
     vars(known).update(zip(sizes, array.shape, strict=True))
+    if by_point:
+        rows, starts = known.training.rows_by_point
+        return array[rows[starts[:-1]]]
     return array
 
 

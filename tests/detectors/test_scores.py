@@ -148,6 +148,17 @@ def test_loop_takes_an_extent():
             LoOP(extent=extent).fit(X)
 
 
+def test_finflos_attributes_cover_copies_and_follow_a_refit():
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    detector = FINFLO(5)
+    assert not hasattr(detector, "pruned_")
+    for rows in X, np.vstack([X[:30], X[:5]]):
+        model = naive.Model(rows, 5, "euclidean")
+        assert_array_equal(detector.fit(rows).reverse_counts_, model.reverse_counts)
+        assert_array_equal(detector.pruned_, detector.centroid_factors_ >= 1)
+        assert len(detector.pruned_) == len(rows)
+
+
 def test_finflo_takes_no_density_ratio_of_a_pruned_row():
     X = np.random.default_rng(4).normal(size=(400, 3))
     detector, model = FINFLO(10).fit(X), naive.Model(X, 10)
