@@ -16,8 +16,8 @@ from numpy.testing import assert_array_equal
 
 import fastoutlier
 from fastoutlier import FINFLO, LOF
-from fastoutlier._kernels import jit
 from fastoutlier._kernels.jit import target_has
+from fastoutlier._kernels.search.byte_products import PRODUCTS
 from fastoutlier._parallel import Workers
 from tests.interrupts import two_arrays
 
@@ -221,22 +221,18 @@ def test_plainer_processors(cpu, features, tmp_path):
     assert python(AWKWARD_INPUTS, NUMBA_CACHE_DIR=str(tmp_path), **settings) == "same"
 
 
-@pytest.mark.parametrize(
-    ("triple", "has_neon"),
-    [
-        ("arm64-apple-darwin23.4.0", True),
-        ("aarch64-unknown-linux-gnu", True),
-        ("x86_64-apple-darwin", False),
-    ],
-)
-def test_neon_follows_the_architecture_where_no_features_are_known(triple, has_neon, monkeypatch):
-    monkeypatch.setattr(jit, "_FEATURES", "")
-    monkeypatch.setattr(jit, "get_process_triple", lambda: triple)
-    assert target_has("neon") == has_neon
-    assert not target_has("avx2")
-
-
 @pytest.mark.skipif(target_has("avx512bw"), reason="every other test runs these shapes")
 def test_the_tile_shapes_of_avx_512(tmp_path):
     pretend = "from fastoutlier._kernels import jit; jit._FEATURES += ',+avx512bw'"
     assert python(pretend + AWKWARD_INPUTS, NUMBA_CACHE_DIR=str(tmp_path)) == "same"
+
+
+@pytest.mark.skipif(PRODUCTS.group == 4, reason="every other test runs this layout")
+def test_the_byte_layout_of_vnni_and_arm(tmp_path):
+    code = """from fastoutlier._kernels.search import byte_products as way
+way.PRODUCTS = way.ByteProducts(group=4, rows=2)
+from tests.awkward import check
+for seed in range(6, 140, 7):  # the wide inputs
+    check(seed, ["KNN"])
+print("same")"""
+    assert python(code, NUMBA_CACHE_DIR=str(tmp_path)) == "same"

@@ -12,6 +12,7 @@ from gc import get_referents
 from importlib.util import find_spec
 from typing import Any, TypeVar, cast
 
+import llvmlite.binding as llvm
 import numba
 from llvmlite.binding import get_process_triple
 from numba.core import cgutils as cgutils
@@ -27,13 +28,29 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _KERNEL_IMPORT = re.compile(rb"^from (fastoutlier\._kernels[\w.]+) import", re.MULTILINE)
 _FEATURES = numba.config.CPU_FEATURES
 _FEATURES = get_host_cpu_features() if _FEATURES is None else _FEATURES
+_BYTE_DOT = """define i32 @dot(<16 x i8> %a, <16 x i8> %b) {
+    %x = sext <16 x i8> %a to <16 x i32>
+    %y = sext <16 x i8> %b to <16 x i32>
+    %products = mul <16 x i32> %x, %y
+    %sum = call i32 @llvm.vector.reduce.add.v16i32(<16 x i32> %products)
+    ret i32 %sum
+}"""
 
 
 def target_has(feature: str) -> bool:
-    # Every 64-bit ARM processor has NEON, but on Apple's llvmlite reports no features at all.
-    if feature == "neon" and get_process_triple().startswith(("aarch64", "arm64")):
-        return True
+    # LLVM lists few of an Arm processor's features, and none of Apple's. It goes by their names.
+    if get_process_triple().startswith(("aarch64", "arm64")):
+        return feature == "neon" or (feature == "dotprod" and "sdot" in _assembly(_BYTE_DOT))
     return f"+{feature}" in _FEATURES.split(",")
+
+
+def _assembly(code: str) -> str:
+    """What the kernels' target makes of this LLVM code."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    name = llvm.get_host_cpu_name() if numba.config.CPU_NAME is None else numba.config.CPU_NAME
+    machine = llvm.Target.from_triple(get_process_triple()).create_target_machine(name, _FEATURES)
+    return str(machine.emit_assembly(llvm.parse_assembly(code)))
 
 
 @cache

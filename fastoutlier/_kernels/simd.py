@@ -129,6 +129,14 @@ def pieces(builder: Any, vector: Any, width: int) -> list[Any]:
     return [shuffle(builder, vector, vector, range(start, start + width)) for start in starts]
 
 
+def joined(builder: Any, parts: Sequence[Any]) -> Any:
+    """The vector whose `pieces` these are. Their number must be a power of two."""
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [shuffle(builder, a, b, range(2 * a.type.count)) for a, b in pairs]
+    return parts[0]
+
+
 def fold_lanes(builder: Any, merge: Callable[..., Any], vector: Any) -> Any:
     """Merge a vector's halves until it has one lane."""
     while (half := vector.type.count // 2) > 0:

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from fastoutlier._kernels.search.code_scan import NO_LIMIT, CodeScan, scan_codes
-from fastoutlier._kernels.search.codes import CHUNK, Codes, fill_codes, project
+from fastoutlier._kernels.search.codes import CHUNK, GROUP, SUM, Codes, fill_codes, project
 from fastoutlier._kernels.search.grid import Grid
 from fastoutlier._kernels.search.scan import Scan
 from fastoutlier._kernels.search.tile import LANES, aligned_zeros
@@ -30,7 +30,7 @@ class CodeSearch(FlatSearch):
         self._adopt(frame, grid, prunes=False)
         self._codes = self._encode(grid, workers)
         self._moved = float(self._codes.moved.max())
-        self._no_limits = np.full(len(grid.ids), -NO_LIMIT, np.int16)
+        self._no_limits = np.full(len(grid.ids), -NO_LIMIT, SUM)
 
     def _places(self, queries: np.ndarray, workers: Workers) -> np.ndarray:
         """About where each query would stand among the points."""
@@ -44,10 +44,10 @@ class CodeSearch(FlatSearch):
     def _encode(self, grid: Grid, workers: Workers) -> Codes:
         n, (projection, count, _, _) = len(grid.ids), self._coding
         codes = Codes(
-            np.zeros((n, count // 2), np.int32),
-            aligned_zeros((n // LANES, count // 2, LANES), np.int16),
-            aligned_zeros((n // LANES, count // CHUNK, LANES), np.int16),
-            np.zeros(n, np.int16),
+            np.zeros((n, count // GROUP), np.int32),
+            aligned_zeros((n // LANES, count // GROUP, LANES), SUM),
+            aligned_zeros((n // LANES, count // CHUNK, LANES), SUM),
+            np.zeros(n, SUM),
             np.zeros(n),
             (2 * count // CHUNK - 1).bit_length(),
         )
@@ -69,6 +69,6 @@ class CodeSearch(FlatSearch):
         # The last term covers float64's rounding in the projection, where a root magnifies it.
         rounding = 2**18 * scale * (queries.shape[1] * np.finfo(float).eps) ** 0.5
         error = self._moved + float(codes.moved.max()) + float(rounding)
-        limits = np.where(work.queries.ids >= 0, NO_LIMIT, -NO_LIMIT).astype(np.int16)
+        limits = np.where(work.queries.ids >= 0, NO_LIMIT, -NO_LIMIT).astype(SUM)
         job = CodeScan(work, codes, self._codes, scale, error, limits, self._no_limits, homes)
         return partial(scan_codes, job), self._coding.coordinates

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from fastoutlier._kernels.auto.small_tiles import to_blocks
-from fastoutlier._kernels.search.code_tile import HAS_BYTE_PRODUCTS
+from fastoutlier._kernels.search.byte_products import PRODUCTS
 from fastoutlier._kernels.search.codes import BALL, BOX, CHUNK, Projection, project
 from fastoutlier._kernels.search.distance import is_squared
 from fastoutlier.neighbors.build import spaced
@@ -45,7 +45,8 @@ def coding_for(
     """
     (n, columns), forced = points.shape, to_beat == np.inf
     is_large = columns >= _LEAST_COLUMNS and to_beat * n * n / 2 >= _LEAST_CYCLES
-    if not is_squared(frame.metric) or not (forced or (HAS_BYTE_PRODUCTS and is_large)):
+    # Without an instruction for them, byte products are not known to be faster than 16-bit ones.
+    if not is_squared(frame.metric) or not (forced or (PRODUCTS.instruction and is_large)):
         return None
     rows = frame.rows(points[spaced(n, _SAMPLE_ROWS)]), frame.rows(probes)
     radii = np.minimum(lengths, 2 * frame.radius / frame.scale) * frame.scale

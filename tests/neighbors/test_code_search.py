@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from fastoutlier import KNN, LOF, knn_graph
-from fastoutlier._kernels.search.code_tile import HAS_BYTE_PRODUCTS
+from fastoutlier._kernels.search.byte_products import PRODUCTS
 from fastoutlier._kernels.search.codes import project
 from fastoutlier._kernels.search.distance import EUCLIDEAN
 from fastoutlier.neighbors.code_search import CodeSearch
@@ -36,7 +36,7 @@ def test_true_neighbours_of_own_and_new_rows_across_bands(kind, monkeypatch):
     assert_allclose(-KNN(10).fit(graph).score_samples(Q), np.sort(cdist(Q, X))[:, 9], rtol=1e-12)
 
 
-@pytest.mark.skipif(not HAS_BYTE_PRODUCTS, reason="codes are chosen only where they are faster")
+@pytest.mark.skipif(not PRODUCTS.instruction, reason="codes are chosen only where they are faster")
 def test_the_probe_chooses_a_few_axes_for_a_decaying_spectrum(monkeypatch):
     X = np.random.default_rng(2).normal(size=(22_000, 400)) / np.arange(1, 401) ** 0.6
     graph = knn_graph(X)

@@ -25,8 +25,8 @@ class CodeScan(NamedTuple):
     points: Codes
     scale: float  # from the grid's lengths to the codes'
     error: float  # by which the codes of a pair may be too far apart
-    limits: np.ndarray  # int16: each query's bound, as a value of the codes
-    no_limits: np.ndarray  # the least int16 for each point
+    limits: np.ndarray  # each query's bound, as a value of the codes
+    no_limits: np.ndarray  # minus NO_LIMIT for each point
     homes: np.ndarray  # for each block of new rows, a block of points near them
 
 

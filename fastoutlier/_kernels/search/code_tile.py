@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from fastoutlier._kernels.jit import cgutils, target_has
+from fastoutlier._kernels.search.byte_products import PRODUCTS
 from fastoutlier._kernels.search.codes import CHUNK
 from fastoutlier._kernels.search.grid_tile import add_products
 from fastoutlier._kernels.search.tile import LANES
@@ -20,37 +20,11 @@ from fastoutlier._kernels.simd import (
     less,
     lowered,
     maximum,
-    pieces,
-    shuffle,
 )
 
-_INT16, _BYTE = ir.IntType(16), ir.IntType(8)
 ROW_PAIRS = 16
 _UNROLLED = 2
-_ROWS = 8 if target_has("avx512bw") else 4 if target_has("avx2") else 2
-# Elsewhere the tile gives the same results, but is not known to be faster than the 16-bit one.
-HAS_BYTE_PRODUCTS = target_has("avx2")
-
-
-def _pair_products(builder: Any, unsigned: Any, signed: Any) -> Any:
-    """The sum of each two neighbouring byte products, in 16 bits."""
-    a, b = (builder.bitcast(side, ir.VectorType(_BYTE, 2 * LANES)) for side in (unsigned, signed))
-    if not HAS_BYTE_PRODUCTS:
-        kind = ir.VectorType(_INT16, 2 * LANES)
-        products = builder.mul(builder.zext(a, kind), builder.sext(b, kind))
-        return builder.add(
-            *(shuffle(builder, products, products, range(s, 2 * LANES, 2)) for s in (0, 1))
-        )
-    name, size = (
-        ("avx512.pmaddubs.w.512", 64) if target_has("avx512vl") else ("avx2.pmadd.ub.sw", 32)
-    )
-    kind = ir.FunctionType(ir.VectorType(_INT16, size // 2), [ir.VectorType(_BYTE, size)] * 2)
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.{name}")
-    parts = [
-        builder.call(function, pair)
-        for pair in zip(pieces(builder, a, size), pieces(builder, b, size), strict=True)
-    ]
-    return shuffle(builder, parts[0], parts[-1], range(LANES))
+_ROWS, _STEPS = PRODUCTS.rows, CHUNK // PRODUCTS.group
 
 
 @lowered(types.int64)
@@ -70,27 +44,26 @@ def surviving_pairs(
     Returns the mask of the rows that have any, and perhaps of a few past `count`.
     """
     first, lane_start = (builder.mul(at, INT64(LANES)) for at in (source, block))
-    shift = broadcast(builder, builder.trunc(points.shift, _INT16), LANES)
+    shift = broadcast(builder, builder.trunc(points.shift, points.starts.element), LANES)
+    words = LANES * PRODUCTS.group // 4
 
     def tile(step: Any, hits: list[Any]) -> list[Any]:
         slots = [builder.add(builder.mul(step, INT64(_ROWS)), INT64(r)) for r in range(_ROWS)]
         rows = [builder.add(first, slot) for slot in slots]
 
         def add_chunk(chunk: Any, totals: list[Any]) -> list[Any]:
-            def add_pair(pair: Any, sums: list[Any]) -> list[Any]:
+            def add_groups(step: Any, sums: list[Any]) -> list[Any]:
                 for unrolled in range(_UNROLLED):
-                    at = builder.add(builder.mul(pair, INT64(_UNROLLED)), INT64(unrolled))
-                    at = builder.add(builder.mul(chunk, INT64(CHUNK // 2)), at)
+                    at = builder.add(builder.mul(step, INT64(_UNROLLED)), INT64(unrolled))
+                    at = builder.add(builder.mul(chunk, INT64(_STEPS)), at)
                     lanes = points.blocks.load([block, at, 0], LANES)
-                    pairs = (
-                        broadcast(builder, queries.rows.load([r, at]), LANES // 2) for r in rows
-                    )
-                    products = (_pair_products(builder, own, lanes) for own in pairs)
-                    sums = [builder.add(*terms) for terms in zip(sums, products, strict=True)]
+                    groups = (broadcast(builder, queries.rows.load([r, at]), words) for r in rows)
+                    terms = zip(sums, groups, strict=True)
+                    sums = [PRODUCTS.add(builder, total, own, lanes) for total, own in terms]
                 return sums
 
             start = points.starts.load([block, chunk, 0], LANES)
-            sums = accumulate(builder, INT64(CHUNK // 2 // _UNROLLED), [start] * _ROWS, add_pair)
+            sums = accumulate(builder, INT64(_STEPS // _UNROLLED), [start] * _ROWS, add_groups)
             # Shifting rounds down, so the value stays a lower bound.
             return [
                 builder.add(t, builder.ashr(s, shift)) for t, s in zip(totals, sums, strict=True)

@@ -7,6 +7,7 @@ by a measured length. So two codes are no farther apart than their rows, scaled,
 
 The box keeps byte products from saturating. The ball keeps a chunk's dot product within int16, so
 that sums may wrap round on the way and still end right. That halves the work of a 16-bit tile.
+Processors that add four products at a time do so in 32 bits, and get the same sums.
 """
 
 from typing import NamedTuple
@@ -15,21 +16,24 @@ import numpy as np
 
 from fastoutlier._kernels.auto.small_tiles import BATCH, dot_products
 from fastoutlier._kernels.jit import kernel
+from fastoutlier._kernels.search.byte_products import PRODUCTS
 from fastoutlier._kernels.search.distance import squared_length
 from fastoutlier._kernels.search.tile import LANES
 
 CHUNK = 64
 BOX, BALL = 63, 177  # rounding adds at most 4 to a chunk's length, and 181 squared is under 2**15
 BIAS = 64  # makes a query's bytes unsigned
+GROUP = PRODUCTS.group
+SUM = np.dtype(f"i{GROUP}")
 
 
 class Codes(NamedTuple):
     """Values are half squared distances, shifted right by `shift` so that they fit in int16."""
 
-    rows: np.ndarray  # int32 (rows, coordinates / 2): a pair of negated, biased bytes, twice over
-    blocks: np.ndarray  # int16 (blocks, coordinates / 2, LANES): a pair of signed bytes
-    starts: np.ndarray  # int16 (blocks, chunks, LANES): takes the bias out of a chunk's products
-    offsets: np.ndarray  # int16: half of each row's squared length, shifted
+    rows: np.ndarray  # int32 (rows, groups): GROUP negated, biased bytes, repeated to make four
+    blocks: np.ndarray  # SUM (blocks, groups, LANES): GROUP signed bytes
+    starts: np.ndarray  # SUM (blocks, chunks, LANES): takes the bias out of a chunk's products
+    offsets: np.ndarray  # SUM: half of each row's squared length, shifted
     moved: np.ndarray  # the length by which rounding moved each row
     shift: int
 
@@ -78,9 +82,12 @@ def fill_codes(codes: Codes, coordinates: np.ndarray, first: int) -> None:
                 values[0, c] = values[0, c] * shrink - whole[c]
                 total, square = total + whole[c], square + whole[c] * whole[c]
             moved += squared_length(values, 0)
-            for pair in range(CHUNK // 2):
-                low, high, at = whole[2 * pair], whole[2 * pair + 1], chunk * (CHUNK // 2) + pair
-                codes.rows[row, at] = ((BIAS - high) << 8 | (BIAS - low)) * 0x10001
-                codes.blocks[row // LANES, at, row % LANES] = high << 8 | (low & 0xFF)
+            for group in range(CHUNK // GROUP):
+                biased, signed, at = 0, 0, chunk * (CHUNK // GROUP) + group
+                for byte in range(4):
+                    value = whole[group * GROUP + byte % GROUP]
+                    biased |= (BIAS - value) << 8 * byte
+                    signed |= (value & 0xFF) << 8 * byte
+                codes.rows[row, at], codes.blocks[row // LANES, at, row % LANES] = biased, signed
             codes.starts[row // LANES, chunk, row % LANES] = -BIAS * total
         codes.offsets[row], codes.moved[row] = square >> (codes.shift + 1), np.sqrt(moved)
