@@ -13,8 +13,7 @@ import pyarrow.compute as pc
 from fastoutlier.tables.batch import Batch, matches
 from fastoutlier.tables.numbers import looks_numeric, read_numbers, without_missing
 
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]*"
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CLOCK = (
     r"(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?)?"
     r"[\s\p{Zs}]?(?P<half>[ap]m)?\s?(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?"
@@ -25,8 +24,13 @@ _DATE_TIME = (
     rf"(?:(?:t|,? +){_CLOCK})?"
 )
 _COMPACT_DATE, _COMPACT_CLOCK = r"((?:19|20)\d\d)([01]\d)([0-3]\d)", r"[T _]?(\d\d):?(\d\d)"
-# The positions of year, month and day among a date's three fields.
-_ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
+# The ways to read a date's three fields: those that need no order, and those of each order.
+_SURE_FORMATS = "%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%b %d %y"
+_ORDERS = {
+    "day-first": ("%d %m %Y", "%d %m %y", "%d %b %y"),
+    "month-first": ("%m %d %Y", "%m %d %y", "%d %b %y"),
+    "year-first": ("%y %m %d", "%y %b %d"),
+}
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _EXCEL_1970 = 25_569
 
@@ -145,44 +149,30 @@ def _fields(text: pa.Array) -> dict[str, pa.Array]:
     return dict(zip(parts.type.names, parts.flatten(), strict=True))
 
 
-def _integers(digits: pa.Array, default: int) -> np.ndarray:
-    given = pc.if_else(pc.ascii_is_decimal(digits), digits, None)
-    return given.cast(pa.int64()).fill_null(default).to_numpy()
+def _integers(digits: pa.Array) -> np.ndarray:
+    return pc.utf8_lpad(digits.fill_null(""), 1, "0").cast(pa.int64()).to_numpy()
 
 
 def _dates(fields: dict[str, pa.Array], order: str) -> np.ndarray:
     """Each cell's date, NaT if there is none. `order` counts only where the cell leaves it open."""
-    parts = [fields[name] for name in "abc"]
-    named = [pc.index_in(pc.utf8_slice_codeunits(part, 0, 3), pa.array(_MONTHS)) for part in parts]
-    month_names = np.array([index.fill_null(-1).to_numpy() + 1 for index in named])
-    numbers = np.maximum(
-        [_integers(part, -1) for part in parts], np.where(month_names, month_names, -1)
+    coded = pc.dictionary_encode(
+        pc.binary_join_element_wise(*map(fields.get, "abc"), " "), "encode"
     )
-
-    positions = np.tile(_ORDERS[order], (len(parts[0]), 1))
-    if order != "year-first":
-        positions[month_names[1] > 0] = _ORDERS["day-first"]
-    positions[(month_names[1] > 0) & (numbers[2] > 99)] = _ORDERS["day-first"]
-    positions[month_names[0] > 0] = _ORDERS["month-first"]
-    positions[numbers[0] > 99] = _ORDERS["year-first"]
-    year, month, day = np.take_along_axis(numbers, positions.T, axis=0)
-
-    valid = (year >= 0) & (month >= 1) & (month <= 12) & (day >= 1)
-    year = np.where(year < 100, year + np.where(year < 69, 2000, 1900), year)
-    first = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    dates = first + (day - 1).astype("timedelta64[D]")
-    return np.where(
-        valid & (dates < first + np.timedelta64(1, "M")), dates, np.datetime64("NaT", "D")
-    )
+    text = pc.replace_substring_regex(coded.dictionary, r"(\pL{3})\pL+", r"\1").to_pandas()
+    readings = [
+        pd.to_datetime(text, format=form, errors="coerce").to_numpy("datetime64[D]")
+        for form in _SURE_FORMATS + _ORDERS[order]
+    ]
+    return np.fmax.reduce(readings)[coded.indices.to_numpy()]  # no date fits two formats
 
 
 def _time_of_day(fields: dict[str, pa.Array]) -> np.ndarray:
-    hour, minute, second = (_integers(fields[name], 0) for name in ("hour", "minute", "second"))
+    hour, minute, second = (_integers(fields[name]) for name in ("hour", "minute", "second"))
     fraction = pc.utf8_slice_codeunits(pc.utf8_rpad(fields["fraction"], 6, "0"), 0, 6)
     am, pm = matches(fields["half"], "am"), matches(fields["half"], "pm")
     valid = (minute < 60) & (second < 60) & (hour <= np.where(am | pm, 12, 24))
     seconds = np.where(am | pm, hour % 12 + 12 * pm, hour) * 3600 + minute * 60 + second
-    since_midnight = (seconds * 10**6 + _integers(fraction, 0)).astype("timedelta64[us]")
+    since_midnight = (seconds * 10**6 + _integers(fraction)).astype("timedelta64[us]")
     return np.where(valid & (seconds <= 86_400), since_midnight, np.timedelta64("NaT", "us"))
 
 

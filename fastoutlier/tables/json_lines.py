@@ -1,19 +1,18 @@
 """Streams a file with a JSON object in each line."""
 
-import gzip
 import io
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.json
 
 from fastoutlier.tables.batch import Batch, Source, distinct_names
-from fastoutlier.tables.typed_files import numbered, reporting_damage
+from fastoutlier.tables.opening import open_text, reporting_damage
+from fastoutlier.tables.typed_files import numbered
 
 _BLOCK_BYTES = 1 << 23
 _STRING = rb'("(?:[^"\\\n]|\\.)*")'
@@ -26,18 +25,15 @@ class JsonLinesFile:
     notes: Sequence[str] = ()
     side_columns: Sequence[str] = ()
 
-    def __init__(self, path: Path, source: Source, gzipped: bool, encoding: str) -> None:
-        self.source = source
-        opener, encoding = gzip.open if gzipped else open, encoding.replace("utf-8", "utf-8-sig")
-        self._open: Callable[[], Any] = partial(opener, path, "rt", encoding=encoding)
+    def __init__(self, path: Path, source: Source, encoding: str) -> None:
+        self.source, self._open = source, partial(open_text, path, source, encoding)
         self._as_text = False
-        with reporting_damage(source):
-            try:
-                self._survey()
-            except (ValueError, pa.ArrowTypeError):
-                # Arrow refuses a key with values of two types, such as "n/a" among numbers.
-                self._as_text, source.decimal = True, source.decimal or "."
-                self._survey()
+        try:
+            self._survey()
+        except ValueError:
+            # Arrow refuses a key with values of two types, such as "n/a" among numbers.
+            self._as_text, source.decimal = True, source.decimal or "."
+            self._survey()
         names = distinct_names(self._stored.names)
         self.schema = pa.schema(zip(names, self._stored.types, strict=True))
 
@@ -50,7 +46,8 @@ class JsonLinesFile:
                 for field in table.schema
             ]
             schemas = [self._stored, pa.schema(fields)]
-            self._stored = pa.unify_schemas(schemas, promote_options="permissive")
+            with reporting_damage(self.source):
+                self._stored = pa.unify_schemas(schemas, promote_options="permissive")
             self.n_rows += len(table)
 
     def _tables(self, schema: pa.Schema | None) -> Iterator[pa.Table]:
@@ -68,15 +65,13 @@ class JsonLinesFile:
                     if not text.isspace():
                         yield pyarrow.json.read_json(io.BytesIO(text), whole, types)
                 except pa.ArrowInvalid as error:
-                    raise ValueError(_json_fault(lines, first, str(error))) from error
+                    fault = _json_fault(lines, first, str(error))
+                    raise ValueError(f"{self.source.name} can't be read: {fault}") from error
                 first += len(lines)
 
     def batches(self) -> Iterator[Batch]:
-        with reporting_damage(self.source):
-            tables = (
-                table.rename_columns(self.schema.names) for table in self._tables(self._stored)
-            )
-            yield from numbered((b for table in tables for b in table.to_batches()), self.source)
+        tables = (table.rename_columns(self.schema.names) for table in self._tables(self._stored))
+        return numbered((block for table in tables for block in table.to_batches()), self.source)
 
 
 def _json_fault(lines: Sequence[str], first: int, message: str) -> str:

@@ -1,6 +1,5 @@
 """Opens a table of any supported kind, from a file, a pipe or standard input."""
 
-import gzip
 import re
 import shutil
 import sys
@@ -15,9 +14,10 @@ from tqdm import tqdm
 from fastoutlier._memory import require_memory
 from fastoutlier.tables.batch import Batch, Source
 from fastoutlier.tables.json_lines import JsonLinesFile
+from fastoutlier.tables.opening import open_bytes, reporting_damage
 from fastoutlier.tables.settings import ReadSettings
 from fastoutlier.tables.text_file import TextFile
-from fastoutlier.tables.typed_files import ArrayFile, ParquetFile, reporting_damage
+from fastoutlier.tables.typed_files import ArrayFile, ParquetFile
 from fastoutlier.tables.workbook import is_workbook, save_sheet_as_csv
 
 _JSON = re.compile(r'(?m)^[\ufeff\s]*(\[\s*)?\{\s*"[^"\n]*"\s*:')
@@ -85,14 +85,13 @@ def _open_table(name: str, settings: ReadSettings, cleanup: ExitStack) -> Table:
     if is_workbook(path, start):
         sheet = save_sheet_as_csv(path, source, settings.sheet, text := _scratch_file(cleanup))
         as_saved = replace(settings, separator=",", encoding="utf-8")
-        return TextFile(text, source, as_saved, gzipped=False, sheet=sheet)
+        return TextFile(text, source, as_saved, sheet=sheet)
     if start.startswith((b"\x93NUMPY", b"PK\x03\x04")):
         return cleanup.enter_context(closing(ArrayFile(path, source, settings.array)))
-    if gzipped := start.startswith(b"\x1f\x8b"):
-        with reporting_damage(source), gzip.open(path) as unpacked:
-            start = unpacked.read(1024)
+    with reporting_damage(source), open_bytes(path) as unpacked:
+        start = unpacked.read(1024)
     if found := _JSON.search(start.decode(settings.encoding, "replace")):
         if found[1]:
             raise ValueError(f"{source.name} is one JSON array. Save it with one row in each line.")
-        return JsonLinesFile(path, source, gzipped, settings.encoding)
-    return TextFile(path, source, settings, gzipped)
+        return JsonLinesFile(path, source, settings.encoding)
+    return TextFile(path, source, settings)

@@ -1,11 +1,8 @@
 """Streams a CSV or TSV file as batches of text, leaving each cell as it was written."""
 
 import csv
-import gzip
-import io
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -18,6 +15,7 @@ import pyarrow.csv
 from fastoutlier.tables.batch import Batch, Source, holds_any
 from fastoutlier.tables.formulas import undefused
 from fastoutlier.tables.layout import find_layout
+from fastoutlier.tables.opening import is_gzipped, open_text
 from fastoutlier.tables.settings import ReadSettings
 from fastoutlier.tables.totals import FOOTER_ROWS, Totals
 
@@ -31,12 +29,10 @@ class TextFile:
 
     n_rows = None
 
-    def __init__(
-        self, path: Path, source: Source, settings: ReadSettings, gzipped: bool, sheet: str = ""
-    ) -> None:
+    def __init__(self, path: Path, source: Source, settings: ReadSettings, sheet: str = "") -> None:
         self.source, self.side_columns = source, list[str]()
-        self._path, self._settings, self._gzipped = path, settings, gzipped
-        self._sheet = sheet
+        self._path, self._settings, self._sheet = path, settings, sheet
+        self._lines = partial(open_text, path, source, settings.encoding)
         self._n_empty, self._skipped_totals = 0, False
         self._short_row: ValueError | None = None
         csv.field_size_limit(_BLOCK_BYTES)
@@ -106,7 +102,7 @@ class TextFile:
 
     def _arrow_blocks(self) -> Iterator[pa.RecordBatch]:
         layout = self._layout
-        with pa.input_stream(str(self._path), "gzip" if self._gzipped else None) as stream:
+        with pa.input_stream(str(self._path), "gzip" if is_gzipped(self._path) else None) as stream:
             yield from pyarrow.csv.open_csv(
                 stream,
                 pyarrow.csv.ReadOptions(
@@ -127,22 +123,6 @@ class TextFile:
                     column_types=self.schema, null_values=[""], strings_can_be_null=True
                 ),
             )
-
-    @contextmanager
-    def _lines(self) -> Iterator[io.TextIOWrapper]:
-        opener, encoding = gzip.open if self._gzipped else open, self._settings.encoding
-        try:
-            with opener(
-                self._path, "rt", encoding=encoding.replace("utf-8", "utf-8-sig"), newline=""
-            ) as lines:
-                yield lines
-        except UnicodeError:
-            raise ValueError(
-                f"{self.source.name} is not {encoding} text. Name its encoding, as in "
-                "--encoding cp1252 or --encoding utf-16."
-            ) from None
-        except (EOFError, gzip.BadGzipFile, zlib.error, csv.Error) as error:
-            raise ValueError(f"{self.source.name} is damaged or cut short: {error}") from error
 
     def _records(self, strict: bool) -> Iterator[tuple[int, list[str]]]:
         """Each data row's first line and cells. Raises at a malformed one, but for end notes."""

@@ -1,21 +1,17 @@
 """Streams the files whose columns have types of their own: Parquet and NumPy's."""
 
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.json
 import pyarrow.parquet as pq
 
 from fastoutlier._memory import require_memory
 from fastoutlier.tables.batch import Batch, Source, distinct_names, find_column, listed
+from fastoutlier.tables.opening import reporting_damage, zip_members
 
 _BATCH_CELLS = 1 << 21
 
@@ -63,7 +59,7 @@ class ArrayFile:
         self.source, self.notes = source, list[str]()
         with reporting_damage(source):
             loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-            arrays = {"": loaded} if isinstance(loaded, np.ndarray) else _unpack(loaded)
+            arrays = {"": loaded} if isinstance(loaded, np.ndarray) else _unpack(loaded, path)
         matrices = [name for name in arrays if arrays[name].ndim > 1 or arrays[name].dtype.names]
         if wanted and "" not in arrays:
             matrices = [find_column(wanted, list(arrays), source.name)]
@@ -102,28 +98,12 @@ class ArrayFile:
         self._columns.clear()
 
 
-@contextmanager
-def reporting_damage(source: Source) -> Iterator[None]:
-    try:
-        yield
-    except (
-        OSError,
-        ValueError,
-        EOFError,
-        TokenError,
-        pa.ArrowException,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
-        raise ValueError(f"{source.name} can't be read: {error}") from error
-
-
-def _unpack(archive: Any) -> dict[str, np.ndarray]:
+def _unpack(archive: Any, path: Path) -> dict[str, np.ndarray]:
     with archive:
-        members = [member for member in archive.zip.infolist() if member.filename.endswith(".npy")]
-        size = sum(member.file_size for member in members)
-        require_memory(size, "It", "Save it as .npy or Parquet, which are read in parts.")
-        return {member.filename[:-4]: archive[member.filename] for member in members}
+        sizes = {name: size for name, size in zip_members(path).items() if name.endswith(".npy")}
+        advice = "Save it as .npy or Parquet, which are read in parts."
+        require_memory(sum(sizes.values()), "It", advice)
+        return {name.removesuffix(".npy"): archive[name] for name in sizes}
 
 
 def _arrow_dtype(dtype: np.dtype) -> np.dtype:

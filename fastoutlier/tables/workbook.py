@@ -2,15 +2,14 @@
 
 import csv
 import re
-import zipfile
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from fastoutlier._memory import require_memory
 from fastoutlier.tables.batch import Source, listed, matching_columns
+from fastoutlier.tables.opening import zip_members
 
 _COMMA = re.compile(r"-?[\d.\s]*\d,\d\d?")
 
@@ -18,10 +17,7 @@ _COMMA = re.compile(r"-?[\d.\s]*\d,\d\d?")
 def is_workbook(path: Path, start: bytes) -> bool:
     """Whether the file, which begins with `start`, is Excel's or OpenDocument's."""
     if start.startswith(b"PK\x03\x04"):
-        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-            return bool(
-                {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & {*archive.namelist()}
-            )
+        return bool({"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & {*zip_members(path)})
     return start.startswith(b"\xd0\xcf\x11\xe0")
 
 
@@ -36,9 +32,8 @@ def save_sheet_as_csv(path: Path, source: Source, wanted: str | None, target: Pa
         raise ImportError(
             f"{source.name} is a workbook. To read it, install 'fastoutlier[xlsx]'."
         ) from None
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-        require_memory(2 * size, f"Reading {source.name}", "Save the sheet as CSV.")
+    size = sum(zip_members(path).values())
+    require_memory(2 * size, f"Reading {source.name}", "Save the sheet as CSV.")
     try:
         with path.open("rb") as file, target.open("w", encoding="utf-8", newline="") as text:
             book = calamine.CalamineWorkbook.from_filelike(file)
