@@ -1,5 +1,6 @@
 """Exact distances to the farthest point of an index."""
 
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -22,16 +23,23 @@ _TASK_WORK = 10**10
 # A scan wins where the tree measures this share of the blocks, for enough rows to repay its grid.
 _TREE_SHARE, _LEAST_SCANNED = 0.4, 2000
 
+
+class _Layout(NamedTuple):
+    centre: np.ndarray
+    radii: np.ndarray  # the points' distances from it
+    shells: dict[type, Shells]
+
+
 # Built on first use, and no part of a saved model.
-_shells_of: WeakKeyDictionary[ExactIndex, dict[type, Shells]] = WeakKeyDictionary()
+_layouts: WeakKeyDictionary[ExactIndex, _Layout] = WeakKeyDictionary()
 
 
 def farthest_distances(index: ExactIndex, queries: np.ndarray, workers: Workers) -> np.ndarray:
     """Each query's distance to its farthest point. Fastest when close queries are adjacent."""
     if _should_scan(index, queries):
         metric, points = METRICS[index.metric], index.points
-        centre = _shells(index, np.float32).blocks.centre
-        radii = _radii(metric, points, centre), _radii(metric, queries, centre)
+        centre, own, _ = _layout(index)
+        radii = own, own if queries is points else _radii(metric, queries, centre)
         distances = scanned_distances(metric, points, queries, centre, radii, _PATIENCE, workers)
     else:
         distances = _search(index, queries, np.float32, _PATIENCE, workers)
@@ -52,10 +60,18 @@ def _should_scan(index: ExactIndex, queries: np.ndarray) -> bool:
     return measured / shells.order.size > _TREE_SHARE / (2 if queries is points else 1)
 
 
+def _layout(index: ExactIndex) -> _Layout:
+    if index not in _layouts:
+        sample = np.sort(index.points[spaced(len(index.points), 1023)], axis=0)
+        centre = sample[len(sample) // 2].copy()
+        _layouts[index] = _Layout(centre, _radii(METRICS[index.metric], index.points, centre), {})
+    return _layouts[index]
+
+
 def _shells(index: ExactIndex, dtype: type) -> Shells:
-    built = _shells_of.setdefault(index, {})
+    centre, radii, built = _layout(index)
     if dtype not in built:
-        built[dtype] = _build_shells(index.points, METRICS[index.metric], dtype)
+        built[dtype] = _build_shells(index.points, METRICS[index.metric], centre, radii, dtype)
     return built[dtype]
 
 
@@ -78,11 +94,10 @@ def _search(
     return out
 
 
-def _build_shells(points: np.ndarray, metric: int, dtype: type) -> Shells:
+def _build_shells(
+    points: np.ndarray, metric: int, centre: np.ndarray, radii: np.ndarray, dtype: type
+) -> Shells:
     n, columns = points.shape
-    sample = np.sort(points[spaced(n, 1023)], axis=0)
-    centre = sample[len(sample) // 2].copy()
-    radii = _radii(metric, points, centre)
     scale = unit_scale(radii.max())
 
     # Each shell is as large as all those outside it. Within one, points keep the index's order,
