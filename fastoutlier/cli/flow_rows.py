@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from fastoutlier.cli.files import choose_column, choose_columns
 from fastoutlier.cli.settings import FlowSettings
 from fastoutlier.flows.detector import FlowDetector, FlowWarning
-from fastoutlier.tables.batch import Batch
+from fastoutlier.tables.batch import Batch, distinct_names
 from fastoutlier.tables.dates import TimeSpelling, join_times, read_times
 from fastoutlier.tables.encoding import category_key
 from fastoutlier.tables.numbers import read_numbers
@@ -61,6 +61,11 @@ class FlowRows:
         if times.hasnans:
             _note_blank_times(clocks, times)
         if of_a_day and times.equals(times.normalize()):
+            if set(of_a_day) <= set(distinct_names([""] * len(names))):
+                raise ValueError(
+                    f"{table.source.name} has a row for each day, but no header to say which "
+                    "columns are hours. Add one, or name the counts with --count."
+                )
             n = len(of_a_day)
             for batch in wide:
                 self._counts.append(

@@ -19,7 +19,7 @@ from fastoutlier.cli.settings import FlowSettings
 from fastoutlier.cli.summary import file_lines
 from fastoutlier.cli.terminal import aligned, counted, shortened, show
 from fastoutlier.flows.alarms import incidents
-from fastoutlier.flows.detector import FlowDetector
+from fastoutlier.flows.detector import FlowDetector, WarmupWarning
 from fastoutlier.persistence import write_model
 from fastoutlier.tables.reading import open_tables
 from fastoutlier.tables.settings import ReadSettings
@@ -49,7 +49,7 @@ def _run(files: Sequence[str], read: ReadSettings, options: FlowSettings) -> Non
     if not (feed.rows_of or state):
         raise ValueError(f"{tables[0].source.name} has no data rows.")
     keep_open = state and not options.flush
-    warnings.filterwarnings("ignore", "The feed ends inside")  # the report says so
+    warnings.simplefilter("ignore", WarmupWarning)  # the report says so
     windows = (detector.update if keep_open else detector.detect)(*feed.arguments())
     lines = file_lines(tables, feed.rows_of) + _report(windows, options)
 

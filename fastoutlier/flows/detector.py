@@ -31,6 +31,10 @@ class FlowWarning(UserWarning):
     """Some rows were left out, averaged or read as missing, or the feed was too short to score."""
 
 
+class WarmupWarning(FlowWarning):
+    """The feed was too short for any window to get a score."""
+
+
 class FlowDetector:
     """Finds windows in which the traffic at a location is unlike its past.
 
@@ -194,10 +198,11 @@ class FlowDetector:
         frame = as_frame(report, transaction.state)
         is_cold = flush and not before.history.warmed.any() and np.isnan(report.scores).all()
         if is_cold and (frame["status"] == "warmup").any():
-            transaction.notes.append(
+            message = (
                 "The feed ends inside its warm-up, so no window has a score. Pass more rows, or "
                 f"set warmup to less than {pd.Timedelta(self.settings.warmup, 'us')}."
             )
+            warnings.warn(message, WarmupWarning, stacklevel=3)
         for note in transaction.notes:  # before the commit, since a filter may make them errors
             warnings.warn(note, FlowWarning, stacklevel=3)
         # The new state shares the old one's history, which is too large to copy in each call.

@@ -33,10 +33,7 @@ class Transaction:
         """Take in rows, and report the windows that they close."""
         state, before = self.state, self.state.pending
         n_given, rows = len(rows.times), merged(Rows.empty(), rows)
-        n_repeats, timed = n_given - len(rows.times), self._timed(rows)
-        if (late := timed.times < state.closed_until[rows.locations]).any():
-            self._note(rows.take(late), "were left out: their windows had closed")
-            rows, timed = rows.take(~late), timed.take(~late)
+        n_repeats, (rows, timed) = n_given - len(rows.times), self._without_late(rows)
         if not len(rows.times):
             return
         first, last = first_and_last(timed, len(state.last_rows))
@@ -45,31 +42,13 @@ class Transaction:
         if n_repeats and not state.per_vehicle:
             repeated = pending.take(pending.n_rows > 1)
             self._note(repeated, "share a time and location, so their counts were averaged")
-        progress = progress_of(pending, state.last_rows, self.settings)
-        if (overtaken := self._overtaken(before, first, progress)).any():
-            strays = overtaken[pending.locations] & _is_ahead(pending, progress)
-            self._note(pending.take(strays), _STRAYS)
-            pending = self._hold(self.state.pending.take(~strays))
-            progress = progress_of(pending, state.last_rows, self.settings)
+        pending, progress = self._without_strays(pending, before, first)
         self._refuse_running_totals(pending, progress)
 
         # Rows for windows that were reported without them have those windows reported again.
         np.minimum(state.reported_until, first, out=state.reported_until)
-        spoke = last > NEVER
-        # Sites may send in turn, but one that sent a long backlog once is not waited for as long.
-        state.lags.clip(0, max(int((last - first).max()), _LONGEST_IDLE_LAG), out=state.lags)
-        state.lags[spoke] = (state.latest - first[spoke]).clip(0)
-        # Most of the locations that have just sent rows say what time it is.
-        if len(heard := np.minimum(progress.settled, last)[spoke & (progress.settled > NEVER)]):
-            self.state = self.state._replace(latest=lower_median(heard))
-        delay = self.settings.max_delay
-        if delay is None:
-            delay = _VEHICLE_DELAY if state.per_vehicle else _COUNT_DELAY
-        silent_until = (self.state.latest - delay - state.lags).clip(NEVER)
-        # A leap waits for as long as another location carries on at the old time.
-        reached = progress.near if (last <= progress.near)[spoke].any() else progress.credible
-        until = np.maximum(np.minimum(reached, last), silent_until)
-        calendar = self._calendar(pending)
+        self._move_clock(progress, first, last)
+        calendar, until = self._calendar(pending), self._due(progress, last)
         marks = settled_before(calendar, progress.settled), settled_before(calendar, until)
         self._close(pending, progress, calendar, *marks)
 
@@ -97,6 +76,47 @@ class Transaction:
         final = np.where(is_settled, window_ends(calendar, ends), progress.settled)
         ends = np.maximum(ends, progress.settled.max() - state.lags)
         self._close(pending, progress, calendar, final, window_ends(calendar, ends), ends)
+
+    def _without_late(self, rows: Rows) -> tuple[Rows, Rows]:
+        """The rows of open windows: as they came, and at the times that they stand for."""
+        timed = self._timed(rows)
+        if not (late := timed.times < self.state.closed_until[rows.locations]).any():
+            return rows, timed
+        self._note(rows.take(late), "were left out: their windows had closed")
+        return rows.take(~late), timed.take(~late)
+
+    def _without_strays(
+        self, pending: Rows, held: Rows, first: np.ndarray
+    ) -> tuple[Rows, Progress]:
+        """Drop the rows past a leap, where the new ones, from `first` on, show that it was none."""
+        progress = progress_of(pending, self.state.last_rows, self.settings)
+        if not (overtaken := self._overtaken(held, first, progress)).any():
+            return pending, progress
+        strays = overtaken[pending.locations] & _is_ahead(pending, progress)
+        self._note(pending.take(strays), _STRAYS)
+        pending = self._hold(self.state.pending.take(~strays))
+        return pending, progress_of(pending, self.state.last_rows, self.settings)
+
+    def _move_clock(self, progress: Progress, first: np.ndarray, last: np.ndarray) -> None:
+        """Renew the lags and the feed's time from the span of each location's new rows."""
+        state, spoke = self.state, last > NEVER
+        # Sites may send in turn, but one that sent a long backlog once is not waited for as long.
+        state.lags.clip(0, max(int((last - first).max()), _LONGEST_IDLE_LAG), out=state.lags)
+        state.lags[spoke] = (state.latest - first[spoke]).clip(0)
+        # Most of the locations that have just sent rows say what time it is.
+        if len(heard := np.minimum(progress.settled, last)[spoke & (progress.settled > NEVER)]):
+            self.state = state._replace(latest=lower_median(heard))
+
+    def _due(self, progress: Progress, last: np.ndarray) -> np.ndarray:
+        """How far each location is to be reported: up to its rows, or into its silence."""
+        state, delay = self.state, self.settings.max_delay
+        if delay is None:
+            delay = _VEHICLE_DELAY if state.per_vehicle else _COUNT_DELAY
+        silent_until = (state.latest - delay - state.lags).clip(NEVER)
+        # A leap waits for as long as another location carries on at the old time.
+        carries_on = (last <= progress.near)[last > NEVER].any()
+        reached = progress.near if carries_on else progress.credible
+        return np.maximum(np.minimum(reached, last), silent_until)
 
     def _hold(self, pending: Rows, timed: Rows | None = None) -> Rows:
         """Keep the rows as they came, and return them at the times that they stand for."""

@@ -203,6 +203,13 @@ def test_a_column_for_each_hour(run, counts, name):
         assert Path("out.csv").read_text() == Path("expected.csv").read_text()
 
 
+def test_unnamed_columns_are_not_taken_for_hours(run):
+    days = pd.date_range("2024-01-01", periods=40).date
+    table = pd.DataFrame(np.random.default_rng(0).poisson(50, (40, 24))).assign(day=days)
+    table.to_csv("bare.csv", header=False, index=False)
+    assert "no header to say" in run("flows bare.csv --time column25", fails=True).stderr
+
+
 def test_the_list_is_sorted_by_severity_and_a_state_takes_a_new_calendar(run, counts):
     counts.loc[counts["when"].between("2024-03-26 06:00", "2024-03-26 08:59"), "cars"] *= 2
     counts.to_csv("counts.csv", index=False)

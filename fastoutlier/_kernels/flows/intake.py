@@ -5,12 +5,36 @@ import math
 import numpy as np
 
 from fastoutlier._kernels.flows.windows import NEVER
-from fastoutlier._kernels.jit import kernel
+from fastoutlier._kernels.jit import helper, kernel
 
 _SECOND, _HOUR = 1_000_000, 3_600_000_000
 _OF_INTERVAL = 10
 # Real counts fall at least once a day. A total that is reset at midnight rises in 23 hours.
 RISING_HOURS = 21
+
+
+@helper
+def _is_steady(time: int, before: int, after: int, grid: int) -> bool:
+    """Whether a row keeps its neighbour's offset from the grid, as in any punctual feed."""
+    if before != NEVER:
+        return (time - before) % grid == 0
+    return 0 < -time % grid <= _SECOND and (after - time) % grid == 0
+
+
+@helper
+def _is_repeat(time: int, before: int, gap: int, step: int) -> bool:
+    """Whether a row comes seconds after that of a slow, regular feed, whose last gap is `gap`."""
+    is_close = abs(time - before) <= 5 * _SECOND and gap >= 60 * _SECOND
+    return is_close and gap % step == before % math.gcd(step, 300 * _SECOND) == 0
+
+
+@helper
+def _on_grid(time: int, before: int, grids: tuple[int, int]) -> int:
+    for grid in grids:
+        nearest = (time + grid // 2) // grid * grid
+        if _OF_INTERVAL * abs(nearest - time) <= time - before:
+            return nearest
+    return time
 
 
 @kernel
@@ -27,18 +51,10 @@ def without_jitter(
     for row, time in enumerate(times):
         if row == 0 or locations[row] != locations[row - 1]:
             before, gap = last_rows[locations[row]], 0
-        is_steady = (time - before) % grids[0] == 0  # as is every row of a punctual feed
-        if before == NEVER:
-            is_steady = 0 < -time % grids[0] <= _SECOND
-            if row + 1 < len(times) and locations[row + 1] == locations[row]:
-                is_steady &= (times[row + 1] - time) % grids[0] == 0
-        is_close = abs(time - before) <= 5 * _SECOND and gap >= 60 * _SECOND
-        if not (is_close and gap % step == before % math.gcd(step, 300 * _SECOND) == 0):
-            for grid in grids:
-                nearest = (time + grid // 2) // grid * grid
-                if not is_steady and _OF_INTERVAL * abs(nearest - time) <= time - before:
-                    time = nearest
-                    break
+        has_next = row + 1 < len(times) and locations[row + 1] == locations[row]
+        if not _is_repeat(time, before, gap, step):
+            if not _is_steady(time, before, times[row + has_next], grids[0]):
+                time = _on_grid(time, before, grids)
             before, gap = max(time, before + 1), 0 if before == NEVER else time - before
         moved[row] = before
     return moved
