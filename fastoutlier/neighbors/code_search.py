@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from scipy.special import bdtrc
 
 from fastoutlier._kernels.search.code_scan import NO_LIMIT, CodeScan, scan_codes
 from fastoutlier._kernels.search.codes import CHUNK, GROUP, SUM, Codes, fill_codes, project
@@ -15,6 +16,8 @@ from fastoutlier.neighbors.build import collapse, leaves_of
 from fastoutlier.neighbors.flat_search import FlatSearch, Frame, Scanner, full_blocks
 from fastoutlier.neighbors.projection import Coding
 
+_RISK = 3e-4
+
 
 class CodeSearch(FlatSearch):
     """Points lie in the order of a tree over their leading axes, so that near ones meet early."""
@@ -26,6 +29,8 @@ class CodeSearch(FlatSearch):
         if coding.leading is not None:
             collapsed = collapse(points @ coding.leading, workers._replace(progress=False))
             self._tree, order = collapsed.tree, collapsed.point_of_row.argsort()
+        elif coding.shuffles:
+            order = np.random.default_rng(0).permutation(len(points))
         grid = frame.grid(points, order, full_blocks(len(points)), workers, tiled=False)
         self._adopt(frame, grid, prunes=False)
         self._codes = self._encode(grid, workers)
@@ -42,7 +47,7 @@ class CodeSearch(FlatSearch):
         return self.frame.grid(queries, order, full_blocks(len(queries)), workers, tiled=False)
 
     def _encode(self, grid: Grid, workers: Workers) -> Codes:
-        n, (projection, count, _, _) = len(grid.ids), self._coding
+        n, projection, count = len(grid.ids), self._coding.projection, self._coding.coordinates
         codes = Codes(
             np.zeros((n, count // GROUP), np.int32),
             aligned_zeros((n // LANES, count // GROUP, LANES), SUM),
@@ -70,5 +75,22 @@ class CodeSearch(FlatSearch):
         rounding = 2**18 * scale * (queries.shape[1] * np.finfo(float).eps) ** 0.5
         error = self._moved + float(codes.moved.max()) + float(rounding)
         limits = np.where(work.queries.ids >= 0, NO_LIMIT, -NO_LIMIT).astype(SUM)
-        job = CodeScan(work, codes, self._codes, scale, error, limits, self._no_limits, homes)
+        ranks = np.full(len(self.grid.sizes) + 1, work.tally.rank)
+        if self._coding.shuffles and work.mutual:
+            ranks = _hopeful_ranks(work.tally.rank, len(self.grid.sizes))
+        course = homes, np.zeros(len(work.queries.sizes), np.int64), ranks
+        job = CodeScan(work, codes, self._codes, scale, error, limits, self._no_limits, *course)
         return partial(scan_codes, job), self._coding.coordinates
+
+
+def _hopeful_ranks(rank: int, n_blocks: int) -> np.ndarray:
+    """For each number of blocks met, a rank among them that the last neighbour seldom lies past.
+
+    In random order, a tenth of the points hold about a tenth of a row's neighbours. So its bound
+    can be tight early. Settling finds the few rows where it was too tight, to be searched again.
+    """
+    shares = np.arange(n_blocks + 1) / n_blocks
+    chances = bdtrc(np.arange(rank - 1)[:, None], rank - 1, shares)  # of more than so many
+    ranks = np.minimum((chances > _RISK).sum(axis=0) + 2, rank)  # the row itself comes first
+    ranks[: rank // LANES + 3] = rank  # so that every list fills
+    return ranks

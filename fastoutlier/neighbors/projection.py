@@ -18,8 +18,9 @@ _LEAST_COLUMNS, _LEAST_CYCLES = 96, 2 * 10**9
 _SAMPLE_ROWS = 2048
 _MOST_CHUNKS, _LEADING_AXES, _ROUNDS = 4, 16, 2
 _COMPARED_ROWS = 512
-# Bounds are this much too wide while a scan runs, on average.
-_SLACK = 1.05
+# While a scan runs, bounds are too wide by the less of these shares: of the k-distance, and of
+# the way from there to the usual distance.
+_SLACK, _SLACK_OF_GAP = 0.05, 0.14
 # Where neighbours lie past this share of the usual distance, a few axes can rule nothing out.
 _NO_CONTRAST = 0.85
 
@@ -29,6 +30,7 @@ class Coding(NamedTuple):
     coordinates: int
     leading: np.ndarray | None  # the first few axes, along which points are put in order
     cycles: float  # that a pair is expected to take
+    shuffles: bool  # no order would bring near points together, so a random one is taken
 
 
 def coding_for(
@@ -62,6 +64,7 @@ def best_coding(
     choices: list[tuple[np.ndarray | None, int]] = [(None, -(-columns // CHUNK) * CHUNK)]
     compared = sample[:: -(-len(sample) // _COMPARED_ROWS)]
     usual = np.sqrt(2 * compared.var(axis=0).sum())
+    bounds = radii + np.clip(_SLACK_OF_GAP * (usual - radii), 0, _SLACK * radii)
     promising = np.median(radii) < _NO_CONTRAST * usual
     if most := min(columns // CHUNK, _MOST_CHUNKS) * bool(promising or axes_anyway):
         axes = _principal_axes((sample - mean).astype(np.float32), most * CHUNK - 1)
@@ -79,11 +82,12 @@ def best_coding(
         rows = (rows * scale).clip(-BOX, BOX) * (BALL / np.maximum(lengths * scale, BALL))
         own, others = np.split(rows.reshape(-1, count), [len(probes)])
         squares = cdist(own, others, "sqeuclidean")  # BLAS's threads would spin on into the scan
-        reaches = _SLACK * scale * radii + 2.3 * (count / 12) ** 0.5
+        reaches = scale * bounds + 2.3 * (count / 12) ** 0.5
         surviving = np.mean(squares < reaches[:, None] ** 2) + 6 * rank / n
         cycles = 0.3 + 1.15 * count / CHUNK + surviving * (40 + columns / 8)
         leading = None if axes is None else axes[:, :_LEADING_AXES].copy()
-        return Coding(projection._replace(scale=scale), count, leading, float(cycles))
+        shuffles = axes is None and not promising
+        return Coding(projection._replace(scale=scale), count, leading, float(cycles), shuffles)
 
     return min((coding(*choice) for choice in choices), key=lambda coding: coding.cycles)
 
