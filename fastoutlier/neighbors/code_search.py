@@ -16,7 +16,7 @@ from fastoutlier.neighbors.build import collapse, leaves_of
 from fastoutlier.neighbors.flat_search import FlatSearch, Frame, Scanner, full_blocks
 from fastoutlier.neighbors.projection import Coding
 
-_RISK = 3e-4
+_RISK = 5e-5  # that a bound is too tight, each time that it is set
 
 
 class CodeSearch(FlatSearch):

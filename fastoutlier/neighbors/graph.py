@@ -1,7 +1,8 @@
 """The neighbour graph: search once, then score it with any detector at any smaller k."""
 
 import warnings
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -185,7 +186,7 @@ class NeighborGraph:
         lists, weights = self.neighborhoods.lists, self.training.weights
 
         def count(first: int, last: int) -> np.ndarray:
-            counts = np.zeros_like(weights)
+            counts = np.zeros(len(weights), np.int32)  # holds MAX_ROWS
             for start in range(first, last, CHUNK):
                 chunk = slice(start, min(start + CHUNK, last))
                 add_reverse_counts(lists.select(chunk), weights[chunk], counts)
@@ -193,7 +194,7 @@ class NeighborGraph:
 
         # Each part has counts of its own, so there are only a few.
         size = max(CHUNK, 1 + len(weights) // min(workers.threads, 4))
-        return sum(workers.over_ranges(count, len(weights), size), weights - 1)
+        return reduce(iadd, workers.over_ranges(count, len(weights), size), weights - 1)
 
     def reverse_lists(self, workers: Workers, wanted: np.ndarray) -> Lists:
         """The points of R(p) outside N(p), for each distinct point that is `wanted`."""

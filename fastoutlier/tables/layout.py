@@ -85,7 +85,10 @@ def _usual_width(rows: Sequence[_Row]) -> tuple[int, int]:
 
 
 def _find_separator(lines: Sequence[str]) -> str:
-    """The mark that cuts most rows alike, or a tab for a single column."""
+    """The mark that cuts most rows alike, or a tab for a single column.
+
+    `csv.Sniffer` is misled by titles, comments, empty rows and trailing separators.
+    """
     shapes = {mark: _usual_width(_split(lines, mark)) for mark in _SEPARATORS}
     if splitting := [mark for mark in _SEPARATORS if shapes[mark][0] > 1]:
         return max(splitting, key=lambda mark: shapes[mark][1])

@@ -7,6 +7,7 @@ from fastoutlier import KNN, LOF, knn_graph
 from fastoutlier._kernels.search.byte_products import PRODUCTS
 from fastoutlier._kernels.search.codes import project
 from fastoutlier._kernels.search.distance import EUCLIDEAN
+from fastoutlier.neighbors import code_search
 from fastoutlier.neighbors.code_search import CodeSearch
 from fastoutlier.neighbors.exact import ExactIndex
 from fastoutlier.neighbors.flat_search import Frame
@@ -43,3 +44,13 @@ def test_the_probe_chooses_a_few_axes_for_a_decaying_spectrum(monkeypatch):
     assert graph.training.index._flat._coding.coordinates < X.shape[1]
     monkeypatch.setattr(ExactIndex, "strategy", "scan")
     assert_array_equal(LOF().fit(graph).outlier_scores_, LOF().fit(X).outlier_scores_)
+
+
+@pytest.mark.parametrize("risk", [5e-5, 0.02, 0.9])
+def test_a_bound_that_was_too_hopeful_loses_no_neighbour(risk, monkeypatch):
+    monkeypatch.setattr(ExactIndex, "strategy", "coded scan")
+    monkeypatch.setattr(code_search, "_RISK", risk)
+    X = np.random.default_rng(3).normal(size=(1500, 190))
+    graph = knn_graph(X)
+    assert graph.training.index._flat._coding.shuffles
+    assert_allclose(graph.kneighbors()[0], np.sort(cdist(X, X))[:, 1:21], rtol=1e-12)

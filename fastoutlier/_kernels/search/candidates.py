@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastoutlier._kernels.jit import kernel
-from fastoutlier._kernels.search.distance import add_to_norm, distance, finish_norm
+from fastoutlier._kernels.search.distance import add_to_norm, fill_distances, finish_norm
 from fastoutlier._kernels.search.lists import Lists, end_of_ties, sort_entries
 
 # Coordinates outside this range have squares that float32 cannot add up.
@@ -45,8 +45,10 @@ def measure_candidates(
         stop = start + 1
         for o in candidates[i]:
             if o >= 0 and o != p:
-                out.points[stop], out.distances[stop] = o, distance(metric, points, p, points, o)
+                out.points[stop] = o
                 stop += 1
+        others, lengths = out.points[start + 1 : stop], out.distances[start + 1 : stop]
+        fill_distances(metric, points, p, points, others, len(others), lengths)
         sort_entries(out.points, out.distances, start, stop, 1)
         if stop - start >= rank:
             stop = end_of_ties(out.distances, start, stop, rank)

@@ -27,7 +27,7 @@ EUCLIDEAN, MANHATTAN, CHEBYSHEV, COSINE = range(4)
 # Distances within this factor of each other are ties.
 TIE = 1 + 1e-9
 
-_WIDTH = 4
+_WIDTH, _TOGETHER = 4, 4
 
 
 def _add_square(builder: Any, total: Any, a: Any, b: Any) -> Any:
@@ -65,28 +65,52 @@ def per_metric(builder: Any, metric: Any, build: Callable[[Any], Any], steps: Se
     return builder.load(result)
 
 
+def _fold(
+    builder: Any,
+    combine: Callable[..., Any],
+    merge: Callable[..., Any],
+    a: Array,
+    i: Any,
+    b: Array,
+    others: Sequence[Any],
+) -> list[Any]:
+    """Folds rows in a fixed order, so that every caller and processor gets the same bits."""
+
+    def fold(first: Any, steps: Any, totals: list[Any]) -> list[Any]:
+        width = totals[0].type.count
+
+        def step(index: Any, totals: list[Any]) -> list[Any]:
+            column = builder.add(first, builder.mul(index, INT64(width)))
+            own, terms = a.load([i, column], width), zip(totals, others, strict=True)
+            return [combine(builder, total, own, b.load([j, column], width)) for total, j in terms]
+
+        return accumulate(builder, steps, totals, step)
+
+    columns = a.shape[1]
+    rest = builder.urem(columns, INT64(_WIDTH))
+    zero = ir.Constant(ir.VectorType(a.element, _WIDTH), None)
+    totals = fold(INT64(0), builder.udiv(columns, INT64(_WIDTH)), [zero] * len(others))
+    totals = [fold_lanes(builder, merge, total) for total in totals]
+    totals = fold(builder.sub(columns, rest), rest, totals)
+    return [builder.extract_element(total, INT32(0)) for total in totals]
+
+
 def _make_fold(combine: Callable[..., Any], merge: Callable[..., Any]) -> Any:
-    """Folds two rows in a fixed order, so that every caller and processor gets the same bits."""
-
     def body(builder: Any, a: Array, i: Any, b: Array, j: Any) -> Any:
-        def fold(first: Any, steps: Any, total: Any) -> Any:
-            width = total.type.count
-
-            def step(index: Any, totals: list[Any]) -> list[Any]:
-                column = builder.add(first, builder.mul(index, INT64(width)))
-                pair = a.load([i, column], width), b.load([j, column], width)
-                return [combine(builder, totals[0], *pair)]
-
-            return accumulate(builder, steps, [total], step)[0]
-
-        columns = a.shape[1]
-        rest = builder.urem(columns, INT64(_WIDTH))
-        zero = ir.Constant(ir.VectorType(a.element, _WIDTH), None)
-        total = fold(INT64(0), builder.udiv(columns, INT64(_WIDTH)), zero)
-        total = fold_lanes(builder, merge, total)
-        return builder.extract_element(fold(builder.sub(columns, rest), rest, total), INT32(0))
+        return _fold(builder, combine, merge, a, i, b, [j])[0]
 
     return lowered(types.float64)(body)
+
+
+@lowered(types.void)
+def _sums_of_squares(
+    builder: Any, a: Array, i: Any, b: Array, rows: Array, first: Any, out: Array
+) -> None:
+    slots = [builder.add(first, INT64(at)) for at in range(_TOGETHER)]
+    others = [builder.zext(rows.load([slot]), INT64) for slot in slots]
+    totals = _fold(builder, _add_square, ir.IRBuilder.fadd, a, i, b, others)
+    for slot, total in zip(slots, totals, strict=True):
+        out.store([slot], total)
 
 
 _sum_of_squares = _make_fold(_add_square, ir.IRBuilder.fadd)
@@ -107,7 +131,27 @@ def distance(metric: int, a: np.ndarray, i: int, b: np.ndarray, j: int) -> float
         return _sum_of_absolutes(a, i, b, j)
     if metric == CHEBYSHEV:
         return _largest_absolute(a, i, b, j)
-    squares = _sum_of_squares(a, i, b, j)
+    return _from_squares(metric, _sum_of_squares(a, i, b, j), a, i, b, j)
+
+
+@helper
+def fill_distances(
+    metric: int, a: np.ndarray, i: int, b: np.ndarray, rows: np.ndarray, count: int, out: np.ndarray
+) -> None:
+    """`distance` to the first `count` of `rows`. Wide ones are best read several at once."""
+    together = count - count % _TOGETHER if is_squared(metric) else 0
+    for first in range(0, together, _TOGETHER):
+        _sums_of_squares(a, i, b, rows, first, out)
+    for at in range(together):
+        out[at] = _from_squares(metric, out[at], a, i, b, rows[at])
+    for at in range(together, count):
+        out[at] = distance(metric, a, i, b, rows[at])
+
+
+@helper
+def _from_squares(
+    metric: int, squares: float, a: np.ndarray, i: int, b: np.ndarray, j: int
+) -> float:
     if metric == COSINE:
         return 0.5 * squares
     if 1e-280 < squares < 1e280:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastoutlier._kernels.jit import helper
 from fastoutlier._kernels.search.blocks import Precision, filter_limit
-from fastoutlier._kernels.search.distance import TIE, distance
+from fastoutlier._kernels.search.distance import TIE, fill_distances
 from fastoutlier._kernels.search.lists import end_of_ties, sort_entries
 from fastoutlier._kernels.search.shortlist import WIDTH, key_id, key_value
 
@@ -59,8 +59,7 @@ def settle(
             if key < np.inf and (count < rank or key_value(key) < bound):
                 points[count] = key_id(key)
                 count += 1
-    for i in range(count):
-        distances[i] = distance(precision.metric, job.queries, query, job.points, points[i])
+    fill_distances(precision.metric, job.queries, query, job.points, points, count, distances)
     sort_entries(points, distances, 0, count, 1)
     width = found.points.shape[1]
     found_points, found_distances = found.points[query], found.distances[query]
