@@ -230,7 +230,7 @@ def test_the_tile_shapes_of_avx_512(tmp_path):
 @pytest.mark.skipif(PRODUCTS.group == 4, reason="every other test runs this layout")
 def test_the_byte_layout_of_vnni_and_arm(tmp_path):
     code = """from fastoutlier._kernels.search import byte_products as way
-way.PRODUCTS = way.ByteProducts(group=4, rows=2)
+way.PRODUCTS = way.ByteProducts(group=4, rows=8)
 from tests.awkward import check
 for seed in range(6, 140, 7):  # the wide inputs
     check(seed, ["KNN"])

@@ -35,11 +35,9 @@ class FINFLO(GraphDetector):
     _fences = RATIO_FENCES
 
     def _adopt(self, state: GraphState) -> np.ndarray:
-        pairs, n_rows = (
-            state.reverse_counts @ state.training.weights,
-            len(state.training.point_of_row),
-        )
-        return super()._adopt(state._replace(summary=float(pairs / n_rows)))
+        weights = state.training.weights
+        mean_count = float(state.reverse_counts @ weights / weights.sum())
+        return super()._adopt(state._replace(summary=mean_count))
 
     @property
     def pruned_(self) -> np.ndarray:

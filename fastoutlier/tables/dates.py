@@ -155,9 +155,8 @@ def _integers(digits: pa.Array) -> np.ndarray:
 
 def _dates(fields: dict[str, pa.Array], order: str) -> np.ndarray:
     """Each cell's date, NaT if there is none. `order` counts only where the cell leaves it open."""
-    coded = pc.dictionary_encode(
-        pc.binary_join_element_wise(*map(fields.get, "abc"), " "), "encode"
-    )
+    joined = pc.binary_join_element_wise(fields["a"], fields["b"], fields["c"], " ")
+    coded = pc.dictionary_encode(joined, null_encoding="encode")
     text = pc.replace_substring_regex(coded.dictionary, r"(\pL{3})\pL+", r"\1").to_pandas()
     readings = [
         pd.to_datetime(text, format=form, errors="coerce").to_numpy("datetime64[D]")

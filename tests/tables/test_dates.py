@@ -68,7 +68,15 @@ def test_the_option_or_any_batch_settles_the_order():
 
 
 @pytest.mark.parametrize(
-    "stray", ["soon", "2024-02-30", "2024-01-01 25:00", "2024-01-01 10:61", "2024-01-01 1:00Z"]
+    "stray",
+    [
+        "soon",
+        "Jan Feb 2024",
+        "2024-02-30",
+        "2024-01-01 25:00",
+        "2024-01-01 10:61",
+        "2024-01-01 1:00Z",
+    ],
 )
 def test_a_stray_time_is_named(stray):
     with pytest.raises(ValueError, match=r"f\.csv, row [12], column 't'"):
