@@ -16,7 +16,10 @@ from fastoutlier.tables.typed_files import numbered
 
 _BLOCK_BYTES = 1 << 23
 _STRING = rb'("(?:[^"\\\n]|\\.)*")'
-_NAN, _SCALAR = re.compile(_STRING + rb"|NaN"), re.compile(_STRING + rb"|-?\d[-+.\deE]*|true|false")
+_SCALAR = re.compile(_STRING + rb"|-?\d[-+.\deE]*|true|false")
+# These are no JSON, but Python writes them.
+_NOT_FINITE = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
+_WORD = re.compile(b"|".join([_STRING, *_NOT_FINITE]))
 
 
 class JsonLinesFile:
@@ -55,8 +58,8 @@ class JsonLinesFile:
         with self._open() as file:
             while lines := file.readlines(_BLOCK_BYTES):
                 text = "".join(lines).encode()
-                if b"NaN" in text:  # no JSON, but Python writes it
-                    text = _NAN.sub(lambda found: found[1] or b"null", text)
+                if b"NaN" in text or b"Infinity" in text:
+                    text = _WORD.sub(lambda found: found[1] or _NOT_FINITE[found[0]], text)
                 if self._as_text:
                     text = _SCALAR.sub(lambda found: found[1] or b'"%s"' % found[0], text)
                 whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1)

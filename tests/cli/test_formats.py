@@ -119,6 +119,14 @@ def test_other_json_names_the_cause(run, contents, message):
     assert message in run("score a.json", fails=True).stderr
 
 
+@pytest.mark.parametrize("word", ["Infinity", "-Infinity"])
+def test_an_infinity_in_json_is_named(run, word):
+    values = [*np.random.default_rng(0).random(40), word]
+    Path("in.jsonl").write_text("".join(f'{{"x": {value}}}\n' for value in values))
+    message = run("score in.jsonl", fails=True).stderr
+    assert "row 41, column 'x'" in message and "is infinite" in message
+
+
 def test_sheets(run, table, monkeypatch):
     with pd.ExcelWriter("a.xlsx") as book:
         table[:50].to_excel(book, sheet_name="Old", index=False)
