@@ -3,6 +3,7 @@
 import math
 import threading
 import warnings
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -135,8 +136,9 @@ class SlidingWindow:
         return scores, np.where(scores > thresholds, -1, 1), threshold, review
 
     def _fitted_threshold(self, graph: MovingGraph) -> float:
+        detector = copy(self.detector)  # a clone would take longer than a small window's fit
+        detector.progress = False
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            detector = clone(self.detector).set_params(progress=False)
             return float(detector.fit(graph.snapshot()).threshold_)
 
     def _remember(self, X: np.ndarray, n_seen: int) -> None:

@@ -49,7 +49,7 @@ def bulk_scale(points: np.ndarray, centre: np.ndarray | float, exponent: int) ->
 
     So a few huge values cannot make the squares of the others underflow. They pass 2**exponent.
     """
-    extents = np.sort(np.abs(points[spaced(len(points), 64)] - centre).max(axis=1))
+    extents = np.sort(np.abs(points[:: 1 + len(points) // 32] - centre).max(axis=1))
     usual = float(extents[len(extents) // 2])
     scale = unit_scale(largest_magnitude(points), exponent)
     return max(scale, unit_scale(usual)) if usual else scale

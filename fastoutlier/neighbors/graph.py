@@ -117,11 +117,15 @@ class NeighborGraph:
         if self.training.round_off is not None or self.metric == "cosine" or not self.k:
             return self
         # Round-off changes scores only where it parts copies, and the search shows those at once.
-        if ranked_distances(self._others, 1).min() > widest_round_off(self.training.points):
+        points, point_of_row = self.training.points, self.training.point_of_row
+        close = np.flatnonzero(ranked_distances(self._others, 1) <= widest_round_off(points))
+        if not len(close):
             return self
-        rows = self.training.points[self.training.point_of_row]
-        if not find_round_off(rows, workers):
+        nearest = self._others.points[self._others.starts[close]]
+        parting = (points[close] != points[nearest]).any(axis=0)
+        if not find_round_off(points[:, parting].take(point_of_row, axis=0), workers):
             return self
+        rows = points[point_of_row]
         search = "exact" if self.estimated_recall is None else "approximate"
         return build_graph(rows, self.n_neighbors, self.metric, search, workers, random_state, True)
 

@@ -23,15 +23,14 @@ def remote_rows(training: TrainingSet, queries: np.ndarray) -> tuple[np.ndarray,
     if len(training.points) < _LEAST_POINTS:
         return np.empty(0, np.int64), np.empty(0)
     low, high = training.box
-    everyone, code = np.arange(len(queries)), METRICS[training.metric]
-    nearest = paired_distances(code, queries, everyone, np.clip(queries, low, high), everyone)
-    outside = np.flatnonzero(nearest)
-    if not len(outside):
-        return outside, np.empty(0)
-    rows, nearest = queries[outside], nearest[outside]
+    if not len(cells := np.flatnonzero((queries < low) | (queries > high))):
+        return cells, np.empty(0)
+    outside, code = np.unique(cells // queries.shape[1]), METRICS[training.metric]
+    rows, each = queries[outside], np.arange(len(outside))
+    nearest = paired_distances(code, rows, each, np.clip(rows, low, high), each)
     corners = np.where(rows - low > high - rows, low, high)
-    farthest = paired_distances(code, queries, outside, corners, everyone[: len(outside)])
-    tied = farthest <= nearest * TIE
+    farthest = paired_distances(code, rows, each, corners, each)
+    tied = (farthest <= nearest * TIE) & (nearest > 0)  # a cosine distance may underflow
     fractions, exponents = np.frexp((nearest[tied] + farthest[tied]) / 2)
     return outside[tied], np.ldexp(np.rint(np.ldexp(fractions, _BITS)), exponents - _BITS)
 
