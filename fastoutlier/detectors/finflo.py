@@ -15,12 +15,6 @@ class FINFLO(GraphDetector):
     Such a row is pruned, and scores at most 1. Of the others, only those with fewer reverse
     neighbours than the mean take them into account. Density is 1 / k-distance plus
     exp(-k-distance), so scores depend on the data's unit. Parameters are those of `LOF`.
-
-    Attributes
-    ----------
-    pruned_ : whether each training row was pruned.
-    centroid_factors_ : the mean k-distance of each row's neighbours, over its own.
-    reverse_counts_ : how many rows have each row as a neighbour.
     """
 
     _score = Score(
@@ -41,12 +35,15 @@ class FINFLO(GraphDetector):
 
     @property
     def pruned_(self) -> np.ndarray:
+        """Whether each training row was pruned."""
         return self._for_each_row("pruned", lambda state: density.is_pruned(state.factors))
 
     @property
     def centroid_factors_(self) -> np.ndarray:
+        """The mean k-distance of each training row's neighbours, over its own."""
         return self._for_each_row("factors", lambda state: state.factors)
 
     @property
     def reverse_counts_(self) -> np.ndarray:
+        """How many rows have each training row as a neighbour."""
         return self._for_each_row("counts", lambda state: state.reverse_counts)

@@ -16,9 +16,7 @@ _FEW_REVERSE = 1 / 6  # a larger group is no longer a few rows, and its count hi
 class ODIN(GraphDetector):
     """1 / (1 + the number of rows that have this row as a neighbour).
 
-    Parameters and attributes are those of `LOF`, and:
-
-    reverse_counts_ : how many rows have each training row as a neighbour.
+    Parameters and attributes are those of `LOF`.
     """
 
     _score = Score(odin, counts_reverse=True)
@@ -27,6 +25,7 @@ class ODIN(GraphDetector):
 
     @property
     def reverse_counts_(self) -> np.ndarray:
+        """How many rows have each training row as a neighbour."""
         return self._for_each_row("counts", lambda state: state.reverse_counts)
 
     def _default_threshold(self, scores: np.ndarray) -> float:
