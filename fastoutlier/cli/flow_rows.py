@@ -5,7 +5,6 @@ import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -120,7 +119,7 @@ def _time_column(batch: Batch, columns: Sequence[str]) -> Batch:
         cells = batch.cells(columns[0])
     else:
         cells = pc.binary_join_element_wise(*map(batch.text, columns), " ")
-    return replace(batch, rows=pa.record_batch({" ".join(columns): cells}))
+    return Batch(pa.record_batch({" ".join(columns): cells}), batch.source, batch.place)
 
 
 def _minutes(name: str) -> float:

@@ -34,6 +34,8 @@ class Batch:
     rows: pa.RecordBatch
     source: Source
     place: Callable[[int], str]
+    # Text columns that were cast to floats, or None where that failed. Several steps need each.
+    casts: dict[str, pa.Array | None] = field(default_factory=dict)
     _distinct: dict[str, tuple[pa.Array, np.ndarray]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:

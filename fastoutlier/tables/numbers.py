@@ -110,14 +110,10 @@ def read_numbers(batch: Batch, column: str, unit: str = "", whole: bool = False)
 def _parse(batch: Batch, column: str, unit: str, whole: bool) -> pa.Array:
     cells, source = batch.cells(column), batch.source
     mark = source.decimal or source.decimal_marks.get(column)
-    if (
-        mark is None
-        and matches(cells[:100], _SURE_POINT).any()
-        and (plain := as_plain_numbers(cells))
-    ):
+    if mark is None and matches(cells[:100], _SURE_POINT).any() and (plain := _cast(batch, column)):
         source.decimal_marks[column] = "."
         return plain
-    if (mark == "." or not _any_contains(cells, ".")) and (plain := as_plain_numbers(cells)):
+    if (mark == "." or not _any_contains(cells, ".")) and (plain := _cast(batch, column)):
         return plain
     text = _bare(without_missing(batch.text(column)), unit)
     if mark is None and (_any_contains(text, ".") or _any_contains(text, ",")):
@@ -134,6 +130,12 @@ def _parse(batch: Batch, column: str, unit: str, whole: bool) -> pa.Array:
     group = "," if mark == "." else "."
     digits = pc.replace_substring_regex(text, f"[{group}{_GROUP_SPACES}]", "")
     return pc.replace_substring(digits, ",", ".").cast(pa.float64())
+
+
+def _cast(batch: Batch, column: str) -> pa.Array | None:
+    if column not in batch.casts:
+        batch.casts[column] = as_plain_numbers(batch.cells(column))
+    return batch.casts[column]
 
 
 def _any_contains(text: pa.Array, mark: str) -> bool:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastoutlier.tables.batch import Batch
@@ -35,15 +36,15 @@ class Totals:
         self._sums, self._counts = np.zeros((2, len(self._units)))
 
     def add(self, batch: Batch) -> None:
-        values = self._numbers(batch, 0, len(batch))
+        values = self._numbers(batch.rows, batch.casts)
         self._sums += np.nansum(values, axis=0)
         self._counts += (~np.isnan(values)).sum(axis=0)
 
     def footer(self, last: Batch) -> tuple[int, str] | None:
         """The row of totals that only notes or more totals follow, and its label's column."""
         first = max(len(last) - FOOTER_ROWS, 0)
-        rows = [self._numbers(last, row, row + 1) for row in range(first, len(last))]
-        values = np.vstack([self._numbers(last, 0, first), *rows])
+        rows = [self._numbers(last.rows[row : row + 1], {}) for row in range(first, len(last))]
+        values = np.vstack([self._numbers(last.rows[:first], {}), *rows])
         for start in range(first, len(last)):
             if (label := self._label(last, values, start, start)) and all(
                 _is_note(last, row) or self._label(last, values, start, row)
@@ -52,10 +53,10 @@ class Totals:
                 return start, label
         return None
 
-    def _numbers(self, batch: Batch, start: int, stop: int) -> np.ndarray:
+    def _numbers(self, rows: pa.RecordBatch, casts: dict[str, pa.Array | None]) -> np.ndarray:
         """NaN throughout a column that can't be read. Whoever needs it will say why."""
-        part = Batch(batch.rows[start:stop], self._source, str)
-        values = np.full((stop - start, len(self._units)), np.nan)
+        part = Batch(rows, self._source, str, casts)
+        values = np.full((len(rows), len(self._units)), np.nan)
         for at, (name, unit) in enumerate(self._units.items()):
             with suppress(ValueError):
                 values[:, at] = read_numbers(part, name, unit)
