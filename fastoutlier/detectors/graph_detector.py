@@ -100,9 +100,10 @@ class GraphDetector(Detector):
                 exact[pending] = True
                 scores, view = scored(graph := graph.with_exact_lists(pending, workers))
         recall = 1.0 if graph.estimated_recall is None else graph.estimated_recall
-        kept = {name: getattr(view, name) for name in self._saved_as if name != "setting"}
-        kept |= {"values": view.values, "summary": view.summary, "setting": self._setting}
-        return GraphState(training, k, recall, view.k_distances, scores, **kept)
+        wanted = self._saved_as.keys() & {"reverse_counts", "factors"}
+        kept = {name: getattr(view, name) for name in wanted}
+        kept |= {"summary": view.summary, "setting": self._setting}
+        return GraphState(training, k, recall, view.k_distances, scores, view.values, **kept)
 
     def _adopt(self, state: GraphState) -> np.ndarray:
         score, training, lengths = self._declare(state.setting), state.training, state.k_distances

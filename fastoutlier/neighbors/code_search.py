@@ -75,11 +75,13 @@ class CodeSearch(FlatSearch):
         rounding = 2**18 * scale * (queries.shape[1] * np.finfo(float).eps) ** 0.5
         error = self._moved + float(codes.moved.max()) + float(rounding)
         limits = np.where(work.queries.ids >= 0, NO_LIMIT, -NO_LIMIT).astype(SUM)
-        ranks = np.full(len(self.grid.sizes) + 1, work.tally.rank)
-        if self._coding.shuffles and work.mutual:
-            ranks = _hopeful_ranks(work.tally.rank, len(self.grid.sizes))
-        course = homes, np.zeros(len(work.queries.sizes), np.int64), ranks
-        job = CodeScan(work, codes, self._codes, scale, error, limits, self._no_limits, *course)
+        rank, n_blocks = work.tally.rank, len(self.grid.sizes)
+        is_hopeful = self._coding.shuffles and work.mutual
+        ranks = _hopeful_ranks(rank, n_blocks) if is_hopeful else np.full(n_blocks + 1, rank)
+        n_met = np.zeros(len(work.queries.sizes), np.int64)
+        job = CodeScan(
+            work, codes, self._codes, scale, error, limits, self._no_limits, homes, n_met, ranks
+        )
         return partial(scan_codes, job), self._coding.coordinates
 
 

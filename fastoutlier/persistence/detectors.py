@@ -151,8 +151,9 @@ def _unpack_field(kind: Any, saved: Record, name: str, known: SimpleNamespace) -
     saved.require(array.size, "is empty", name)
     vars(known).update(zip(sizes, array.shape, strict=True))
     if by_point:
-        rows, starts = known.training.rows_by_point
-        return array[rows[starts[:-1]]]
+        of_points = np.empty(known.points, array.dtype)
+        of_points[known.training.point_of_row] = array
+        return of_points
     return array
 
 
