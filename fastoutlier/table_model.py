@@ -1,6 +1,7 @@
 """Gives any detector a table as it comes."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -13,9 +14,10 @@ from fastoutlier.detectors.auto import AutoDetector
 from fastoutlier.detectors.bagging import metric_of
 from fastoutlier.detectors.base import Detector
 from fastoutlier.detectors.table_detector import TableDetector
-from fastoutlier.detectors.thresholds import Verdict, check_threshold_settings
-from fastoutlier.explanation import usual_values
+from fastoutlier.detectors.thresholds import Verdict
+from fastoutlier.explanation import Explanation, usual_values
 from fastoutlier.tables.batch import Batch
+from fastoutlier.tables.encoder import EncodedRows
 from fastoutlier.tables.encoding import Encoding
 from fastoutlier.tables.features import Features
 
@@ -30,8 +32,9 @@ class TableState(NamedTuple):
 class TableModel(TableDetector):
     """Gives any detector a frame with gaps, text, categories, dates and identifiers.
 
-    Numbers are scaled, categories are encoded, a gap is filled from a similar row, and dates and
-    identifiers are left out. A new frame's columns are matched by name.
+    Numbers are scaled, a vector as a whole, categories are encoded, and a gap is filled from a
+    similar row. Identifiers are left out, and so are dates unless the detector is `AutoDetector`.
+    A new frame's columns are matched by name.
 
     Parameters
     ----------
@@ -77,11 +80,14 @@ class TableModel(TableDetector):
         check_choice("scale", self.scale, ("standard", "none"))
         return self.scale == "standard"
 
-    def _encode(self, encoding: Encoding, batches: Sequence[Batch], workers: Workers) -> np.ndarray:
-        cells = encoding.encode(batches, workers)
-        if _is_cosine(self.detector) and not self._is_scaled() and not encoding.n_values.any():
-            _refuse_zero_rows(cells, batches)
-        return cells
+    def _takes_dates(self) -> bool:
+        return self.detector is None or isinstance(self.detector, TableDetector)
+
+    def _check_cells(self, rows: EncodedRows) -> np.ndarray:
+        is_angular = rows.batches and _is_cosine(self.detector) and not self._is_scaled()
+        if is_angular and not rows.encoding.n_values.any():
+            _refuse_zero_rows(rows.cells, rows.batches)
+        return rows.cells
 
     def _fit_cells(self, encoding: Encoding, cells: np.ndarray, workers: Workers) -> TableState:
         given = AutoDetector() if self.detector is None else self.detector
@@ -89,16 +95,16 @@ class TableModel(TableDetector):
             raise TypeError(
                 f"detector must be a fastoutlier detector, such as LOF(); got {given!r}."
             )
-        detector, scale = clone(given), self._is_scaled()
+        detector, scale = _run_by(clone(given), workers), self._is_scaled()
         if self.threshold is not None or self.contamination != "auto":
             detector.set_params(threshold=self.threshold, contamination=self.contamination)
-        check_threshold_settings(detector.threshold, detector.contamination)
         if isinstance(detector, TableDetector):
-            detector._set_columns(self.n_features_in_, getattr(self, "feature_names_in_", None))
-            detector._settle(detector._fit_cells(encoding, cells, workers))
-            return TableState(encoding, None, detector)
-        features = Features.of(cells, encoding.n_values, scale)
-        detector._settle(detector._learn(features.apply(cells, workers), workers))
+            features = None
+            detector.fit(EncodedRows(encoding, cells, getattr(self, "feature_names_in_", None)))
+        else:
+            features = Features.of(cells, encoding, scale)
+            detector.fit(features.apply(cells, workers))
+        detector.set_params(n_jobs=given.n_jobs, progress=given.progress)
         return TableState(encoding, features, detector)
 
     def _adopt(self, state: TableState) -> np.ndarray:
@@ -108,38 +114,61 @@ class TableModel(TableDetector):
     def _settle(self, state: TableState) -> None:
         self.outlier_scores_ = self._adopt(state)
 
+    # There is one threshold, and it is the detector's.
     @property
     def _verdict(self) -> Verdict:  # type: ignore[override]
-        return self.detector_._verdict
+        return Verdict(self.outlier_scores_, self.detector_.threshold_)
 
     def _move_cut(self, threshold: float) -> None:
-        self.detector_._move_cut(threshold)
+        self.detector_.threshold_ = threshold
 
     def _default_threshold(self, scores: np.ndarray) -> float:
-        return self.detector_._default_threshold(scores)
+        return copy(self.detector_).set_threshold().threshold_
+
+    @property
+    def labels_(self) -> np.ndarray:
+        """-1 for each training row that is an outlier, and +1 for each inlier."""
+        return self.detector_.labels_
+
+    def p_values(self, X: Any) -> np.ndarray:
+        """As in `LOF`."""
+        rows = self._for_detector(self._check_new_rows(X), workers := self._workers())
+        return _run_by(self.detector_, workers).p_values(rows)
+
+    def explain(self, X: Any, n_neighbors: int = 5) -> Explanation:
+        """As in `LOF`, in the table's own columns."""
+        self._require_fitted()
+        if self._state.features:
+            return super().explain(X, n_neighbors)
+        return _run_by(self.detector_, self._workers()).explain(X, n_neighbors)
+
+    def _for_detector(self, cells: np.ndarray, workers: Workers) -> np.ndarray | EncodedRows:
+        encoding, features, _ = self._state
+        return features.apply(cells, workers) if features else EncodedRows(encoding, cells)
 
     def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
-        _, features, detector = self._state
-        return detector._score_rows(features.apply(X, workers) if features else X, workers)
+        return -_run_by(self.detector_, workers).score_samples(self._for_detector(X, workers))
 
     def _explain_rows(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
-        _, features, detector = self._state
-        if not features:
-            return detector._explain_rows(X, count, workers)
-        shares, *nearest = detector._explain_rows(features.apply(X, workers), count, workers)
-        return np.add.reduceat(shares, features.starts, axis=1), *nearest
-
-    def _explain_fully(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
-        if not self._state.features:
-            return self.detector_._explain_fully(X, count, workers)
-        return super()._explain_fully(X, count, workers)
+        rows, features = self._for_detector(X, workers), self._state.features
+        frame, *nearest = _run_by(self.detector_, workers).explain(rows, max(count, 1))
+        shares = frame.to_numpy()
+        return np.add.reduceat(shares, features.starts, axis=1) if features else shares, *nearest
 
     def _n_similar(self) -> int:
-        return self.detector_._n_similar()
+        return max(getattr(self.detector_, "n_neighbors_", super()._n_similar()), 1)
 
     def _expected(self, X: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
         features = self._state.features
-        return usual_values(features.cells, neighbors, features.n_values > 0)
+        return usual_values(features.known, neighbors, features.n_values > 0)
+
+
+def _run_by(detector: Detector, workers: Workers) -> Detector:
+    """The detector, or a shallow copy of it, that uses these threads and progress bars."""
+    if Workers.from_n_jobs(detector.n_jobs, detector.progress) != workers:
+        detector = copy(detector)
+        detector.n_jobs, detector.progress = workers.threads, workers.progress
+    return detector
 
 
 def wrap_fitted(detector: Detector) -> TableModel:
@@ -148,7 +177,7 @@ def wrap_fitted(detector: Detector) -> TableModel:
     if isinstance(detector, TableDetector):
         return TableModel._from_state(TableState(detector._state.encoding, None, detector), names)
     encoding = Encoding.of_numbers([""] * detector.n_features_in_ if names is None else [*names])
-    features = Features.of(held_rows(detector), encoding.n_values, scale=False)
+    features = Features.of(held_rows(detector), encoding, scale=False)
     return TableModel._from_state(TableState(encoding, features, detector), names, scale="none")
 
 

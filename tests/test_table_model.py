@@ -42,9 +42,10 @@ def orders():
 @each_model
 def test_a_messy_frame_is_scored_and_explained(make, orders):
     model = make().fit(orders)
+    is_auto = isinstance(model, AutoDetector)
     assert model.columns_ == {
         "order_id": "left out: identifier",
-        "day": "left out: dates",
+        "day": "date" if is_auto else "left out: dates",
         "amount": "number",
         "city": "category of 2 values",
         "gift": "category of 2 values",
@@ -54,8 +55,8 @@ def test_a_messy_frame_is_scored_and_explained(make, orders):
     why = pickle.loads(pickle.dumps(model.explain(orders.loc[[7]])))
     shares, _, _ = why
     assert shares.idxmax(axis=1)[7] == "amount"
-    assert why.expected.loc[7].tolist() == [pytest.approx(90, abs=12), "Oslo", False]
-    assert model.explain(orders[:0]).expected.shape == (0, 3)
+    assert why.expected.loc[7].tolist()[is_auto:] == [pytest.approx(90, abs=12), "Oslo", False]
+    assert model.explain(orders[:0]).expected.shape == (0, 3 + is_auto)
 
 
 @each_model
@@ -83,7 +84,7 @@ def test_every_form_of_a_table_gives_the_same_scores(make, convert, orders):
 @each_model
 def test_columns_match_by_name_and_rows_in_any_order(make, orders):
     model = make().fit(orders)
-    swapped = pa.RecordBatch.from_pandas(orders[["gift", "city", "amount"]])
+    swapped = pa.RecordBatch.from_pandas(orders[["gift", "day", "city", "amount"]])
     assert_array_equal(model.score_samples(swapped), -model.outlier_scores_)
     assert_allclose(make().fit(orders[::-1]).outlier_scores_[::-1], model.outlier_scores_)
     with pytest.raises(ValueError, match="has no column 'city'"):
@@ -142,7 +143,7 @@ def test_copies_and_files_score_alike(make, orders, tmp_path):
         assert_array_equal(copy.decision_function(new), model.decision_function(new))
         assert copy.explain(orders).expected.equals(model.explain(orders).expected)
     tree = read_tree(path)
-    tree["model"]["cells"][0, 1] = 99
+    tree["model"]["cells"][0, -1] = 99
     with open(path, "wb") as file:
         write_tree(tree, file)
     with pytest.raises(ModelFileError, match="code of no category"):
@@ -191,3 +192,26 @@ def test_an_ensemble_under_cosine_is_not_centred():
     ensemble = FeatureBagging(LOF(metric="cosine"), n_estimators=2)
     scores = TableModel(ensemble).fit(X).outlier_scores_
     np.testing.assert_allclose(scores, ensemble.fit(X).outlier_scores_)
+
+
+def test_a_model_around_the_default_detector_is_that_detector(orders):
+    model, alone = TableModel(n_jobs=1).fit(orders), AutoDetector().fit(orders)
+    assert (model.columns_, model.detector_.n_jobs) == (alone.columns_, -1)
+    for call in "score_samples", "predict", "p_values":
+        assert_array_equal(getattr(model, call)(orders), getattr(alone, call)(orders))
+        assert_array_equal(getattr(model.detector_, call)(orders), getattr(alone, call)(orders))
+    assert model.explain(orders[5:9]).expected.equals(alone.explain(orders[5:9]).expected)
+
+
+@pytest.mark.parametrize(
+    "inner", [None, KNN(3), FeatureBagging(TableModel(KNN(3)), n_estimators=2)]
+)
+def test_an_ensemble_of_table_models_can_be_saved(inner, tmp_path):
+    X, new = np.random.default_rng(0).normal(0, [1, 10, 100, 5], (2, 60, 4))
+    ensemble = FeatureBagging(TableModel(inner, scale="standard"), n_estimators=2).fit(X)
+    save(ensemble, tmp_path / "model.fo")
+    loaded = load(tmp_path / "model.fo")
+    assert repr(loaded) == repr(ensemble)
+    assert_array_equal(loaded.decision_function(new), ensemble.decision_function(new))
+    assert loaded.explain(new).shares.equals(ensemble.explain(new).shares)
+    assert_array_equal(loaded.fit(X).outlier_scores_, ensemble.outlier_scores_)

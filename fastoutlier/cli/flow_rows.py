@@ -15,8 +15,8 @@ from fastoutlier.cli.files import choose_column, choose_columns
 from fastoutlier.cli.settings import FlowSettings
 from fastoutlier.flows.detector import FlowDetector, FlowWarning
 from fastoutlier.tables.batch import Batch, distinct_names
+from fastoutlier.tables.categories import category_key
 from fastoutlier.tables.dates import TimeSpelling, join_times, read_times
-from fastoutlier.tables.encoding import category_key
 from fastoutlier.tables.numbers import read_numbers
 from fastoutlier.tables.reading import Table
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastoutlier.cli.terminal import shortened
 from fastoutlier.tables.batch import Batch, listed
-from fastoutlier.tables.encoding import category_key, count_categories, read_categories
+from fastoutlier.tables.categories import category_key, count_categories, read_categories
 
 _NORMAL = {"0", "false", "no", "n", "normal", "benign", "inlier", "ok"}
 _MOST_CLASSES = 1_000

@@ -36,8 +36,8 @@ def draw_scores(name: str, summary: Summary, fitted_here: bool) -> None:
     inliers, outliers = summary.samples
     rows = np.concatenate([inliers.cells, outliers.cells])
     names = None
-    features = summary.model._state.features or Features.of(rows, encoding.n_values, scale=True)
-    if len(encoding.columns) <= 2 and not encoding.n_values.any():  # shown in their own units
+    features = summary.model._state.features or Features.of(rows, encoding, scale=True)
+    if encoding.width <= 2 and encoding.is_number.all():  # shown in their own units
         rows, names = features.filled(rows), encoding.used
     else:
         rows = features.apply(rows)

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 import pyarrow as pa
 
 from fastoutlier.detectors.thresholds import Verdict
 from fastoutlier.tables.batch import Batch, distinct_names, fold, matching_columns
-from fastoutlier.tables.encoding import Encoding, NumberColumn
+from fastoutlier.tables.columns import Column, NumberColumn
+from fastoutlier.tables.encoding import Encoding
 from fastoutlier.tables.numbers import read_numbers
 from fastoutlier.tables.reading import Table
 from fastoutlier.tables.text_file import TextFile
@@ -51,8 +52,7 @@ class ResultTable:
         for table in tables:
             own = table.schema.names
             for column in encoding.columns if typed and isinstance(table, TextFile) else ():
-                # float64 would round whole numbers of 16 digits, so those stay text.
-                if isinstance(column, NumberColumn) and not 1e15 < column.size < 1e21:
+                if _fits_a_float(column):
                     for name in matching_columns(column.name, own):
                         self._units[table.source.name, name] = column.unit
             earlier = [name for name in self._names if name not in own]
@@ -86,8 +86,18 @@ class ResultTable:
     def _cells(self, batch: Batch, name: str, kind: pa.DataType) -> pa.Array:
         cells = batch.rows.column(name)
         if (unit := self._units.get((batch.source.name, name))) is not None:
-            cells = pa.array(read_numbers(batch, name, unit), from_pandas=True)
+            values = read_numbers(batch, name, unit, strays=True)
+            cells = pa.array(values, mask=~np.isfinite(values))
         return as_text(cells) if kind == pa.string() else cells.cast(kind)
+
+
+def _fits_a_float(column: Column) -> TypeGuard[NumberColumn]:
+    """float64 would round whole numbers of 16 digits, and has no room for a placeholder."""
+    return (
+        isinstance(column, NumberColumn)
+        and not column.placeholders
+        and not 1e15 < column.size < 1e21
+    )
 
 
 def _common_type(kinds: Sequence[pa.DataType]) -> pa.DataType:

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 import fastoutlier
-from fastoutlier._parallel import SERIAL, Workers
+from fastoutlier._parallel import Workers
 from fastoutlier.cli.files import check_outputs, choose_column
 from fastoutlier.cli.labels import Labels
 from fastoutlier.cli.models import build_detector, column_choices, load_model
@@ -19,6 +19,7 @@ from fastoutlier.cli.summary import Summary
 from fastoutlier.cli.terminal import show
 from fastoutlier.table_model import TableModel
 from fastoutlier.tables.batch import find_column, fold
+from fastoutlier.tables.encoder import EncodedRows
 from fastoutlier.tables.reading import Table, open_tables, progress_bar, read_all
 from fastoutlier.tables.roles import TrainingTable
 from fastoutlier.tables.settings import ReadSettings
@@ -112,7 +113,8 @@ def _fit(
     if labels:
         labels.check(batches)
     model = TableModel(detector, scale=fit.scale).fit(TrainingTable(batches, choices))
-    detector.set_params(progress=False)
+    for part in detector, model.detector_:
+        part.set_params(progress=False)
     edges = np.cumsum([len(batch) for batch in batches])[:-1]
     cells = (model._state.features or model.detector_._state).cells
     return model, map(
@@ -146,10 +148,11 @@ def _stream(
         (batch for table in tables for batch in table.batches()),
         model._state.encoding,
     )
-    encoded = ((batch, model._encode(encoding, [batch], SERIAL)) for batch in batches if len(batch))
+    encoded = ((batch, encoding.encode([batch])) for batch in batches if len(batch))
     with progress_bar("Scoring", tables, progress) as bar:
         for batch, cells in _one_ahead(encoded) if overlap else encoded:
-            yield Scored(batch, cells, model._score_rows(cells, model._workers()))
+            rows = EncodedRows(encoding, cells, batches=[batch])
+            yield Scored(batch, cells, model.outlier_scores(rows))
             bar.update(len(batch))
 
 

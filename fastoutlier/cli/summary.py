@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fastoutlier.cli.labels import Labels
+from fastoutlier.cli.reasons import reason, shown_cells, shown_text
 from fastoutlier.cli.results import Scored
 from fastoutlier.cli.terminal import aligned, counted, shortened
 from fastoutlier.table_model import TableModel
 from fastoutlier.tables.batch import matching_columns
-from fastoutlier.tables.encoding import CategoryColumn, NumberColumn
+from fastoutlier.tables.columns import CategoryColumn, DateColumn, DurationColumn, VectorColumn
+from fastoutlier.tables.encoder import EncodedRows
+from fastoutlier.tables.encoding import VECTOR
 from fastoutlier.tables.reading import Table
 
 _NAMES_SHOWN = 8
@@ -56,11 +58,11 @@ class Summary:
         self.model, self._tables, self._labels, self._n_top = model, tables, labels, n_top
         self.encoding = model._state.encoding
         self._rows_of: Counter[int] = Counter()
-        self.n_scored = self._n_outliers = self._n_incomplete = self._n_unseen = 0
+        self.n_scored = self._n_outliers = self._n_incomplete = self._n_unseen = self._n_stray = 0
         self._top: list[_TopRow] = []
         self._scores: list[np.ndarray] | None = [] if labels or for_picture else None
         # Outliers get a sample of their own, since one of all rows would hold too few of them.
-        self.samples = [Sample(len(self.encoding.columns)) for _ in range(2 * for_picture)]
+        self.samples = [Sample(self.encoding.width) for _ in range(2 * for_picture)]
         left_out = self.encoding.left_out
         self._identifier = next((name for name in left_out if left_out[name] == "identifier"), None)
 
@@ -76,6 +78,7 @@ class Summary:
         self.n_scored += len(scores)
         self._n_outliers += int(flagged.sum())
         self._n_incomplete += int(np.isnan(cells).any(axis=1).sum())
+        self._n_stray += int(np.isinf(cells).any(axis=1).sum())
         self._n_unseen += int((cells[:, n_values > 0] == n_values[n_values > 0]).any(axis=1).sum())
         if self._labels:
             self._labels.add(batch)
@@ -93,15 +96,17 @@ class Summary:
         best = rising[np.argsort(-own[rising], kind="stable")[: self._n_top]]
         if not len(best):
             return
-        present = batch.rows.schema.names
-        names = [column.name for column in self.encoding.columns]
-        if self._identifier and len(matching_columns(self._identifier, present)) == 1:
-            names.append(self._identifier)
-        values = {name: batch.cells(name, best).to_pylist() for name in names}
+        columns = zip(self.encoding.columns, self.encoding.places, strict=True)
+        values = {
+            column.name: shown_cells(column, batch, best, cells[best, place])
+            for column, place in columns
+        }
+        if (key := self._identifier) and len(matching_columns(key, batch.rows.schema.names)) == 1:
+            values[key] = [*map(shown_text, batch.cells(key, best).to_pylist())]
         file = f"{batch.source.name} " if len(self._tables) > 1 else ""
         for nth, row in enumerate(best):
             place = f"{file}{self._rows_of[id(batch.source)] + row + 1}"
-            shown = {name: _shown(values[name][nth], name != self._identifier) for name in names}
+            shown = {name: texts[nth] for name, texts in values.items()}
             self._top.append(_TopRow(own[row], place, cells[row].copy(), shown))
         self._top = sorted(self._top, key=lambda top: -top.score)[: self._n_top]
 
@@ -110,6 +115,10 @@ class Summary:
         lines = [*file_lines(self._tables, self._rows_of), *self._column_lines(), ""]
         if self._n_incomplete:
             lines.append(f"{counted(self._n_incomplete, 'row')} with a missing value, scored too.")
+        if self._n_stray:
+            lines.append(
+                f"{counted(self._n_stray, 'row')} with a stray word among numbers or dates."
+            )
         if self._n_unseen:
             lines.append(f"{counted(self._n_unseen, 'row')} with a category new to the model.")
         k = f" (k = {detector.n_neighbors_})" if hasattr(detector, "n_neighbors_") else ""
@@ -125,12 +134,18 @@ class Summary:
     def _column_lines(self) -> list[str]:
         encoding, groups = self.encoding, dict[str, list[str]]()
         is_scaled = self.model._is_scaled() or not self.model._state.features
-        for column in encoding.columns:
+        for column, kind in zip(encoding.columns, encoding.kinds[encoding.starts], strict=True):
+            notes = [f"{word!r} as a gap" for word in getattr(column, "placeholders", ())]
             if isinstance(column, CategoryColumn):
-                role, name = "encoded", f"{column.name} ({counted(len(column.values), 'value')})"
+                role, notes = "encoded", [counted(len(column.values), "value")]
+            elif isinstance(column, VectorColumn):
+                role, notes = "vectors", [counted(column.size, "number")]
+            elif isinstance(column, DateColumn | DurationColumn):
+                role = "dates and times"
             else:
-                role = "scaled" if is_scaled else "unscaled"
-                name = f"{column.name} (in {column.unit})" if column.unit else column.name
+                role = "embedding" if kind >= VECTOR else "scaled" if is_scaled else "unscaled"
+                notes = [f"in {column.unit}", *notes] if column.unit else notes
+            name = f"{column.name} ({', '.join(notes)})" if notes else column.name
             groups.setdefault(f"{role}:", []).append(name)
         present = self._tables[0].schema.names
         used = {
@@ -139,20 +154,30 @@ class Summary:
         for name in present:
             if name not in used:
                 is_label = self._labels and name == self._labels.column
-                reason = "label" if is_label else encoding.left_out.get(name, "not in the model")
-                groups.setdefault(f"left out, {reason}:", []).append(name)
+                why = "label" if is_label else encoding.left_out.get(name, "not in the model")
+                groups.setdefault(f"left out, {why}:", []).append(name)
         return [f"  {role} {_some(names)}" for role, names in groups.items()]
 
     def _top_lines(self) -> list[str]:
-        columns, threshold = self.encoding.columns, self.model.threshold_
+        columns, places, threshold = (
+            self.encoding.columns,
+            self.encoding.places,
+            self.model.threshold_,
+        )
         cells = np.array([top.cells for top in self._top])
-        shares, expected, *_ = self.model._explain_fully(cells, 1, self.model._workers())
+        why = self.model.explain(EncodedRows(self.encoding, cells), n_neighbors=1)
         key = [self._identifier] if self._identifier in self._top[0].shown else []
         rows = [["row", *map(shortened, filter(None, key)), "score", "", "what sets it apart"]]
-        for top, own, usual in zip(self._top, shares, expected, strict=True):
+        for row, (top, own) in enumerate(zip(self._top, why.shares.to_numpy(), strict=True)):
+            # A stray word is always named, and first.
+            own = own + np.isinf(top.cells[self.encoding.starts])
             reasons = [
-                f"{shortened(columns[at].name)} = {top.shown[columns[at].name]}"
-                + _usually(columns[at], top.cells[at], usual[at])
+                reason(
+                    columns[at],
+                    top.shown[columns[at].name],
+                    top.cells[places[at]],
+                    why.expected.iat[row, at],
+                )
                 for nth, at in enumerate(np.argsort(-own, kind="stable")[:3])
                 if own[at] >= _LEAST_SHARE or (nth == 0 and own[at] > 0)
             ]
@@ -170,26 +195,6 @@ def file_lines(tables: Sequence[Table], rows_of: Counter[int]) -> list[str]:
         )
         for table in tables
     ]
-
-
-def _usually(column: NumberColumn | CategoryColumn, own: float, usual: float) -> str:
-    """What similar rows hold, where that is known and differs from the row's own value."""
-    if np.isnan(usual) or usual == own:
-        return ""
-    if isinstance(column, CategoryColumn):
-        return f" (usually {shortened(str(column.labels[int(usual)]))})"
-    # Two digits will do, unless more are needed to show how the row differs.
-    reach = np.inf if np.isnan(own) else abs(own - usual) / 10
-    rounded = (float(f"{usual:.{digits}g}") for digits in range(2, 18))
-    return f" (usually about {next(x for x in rounded if abs(x - usual) <= reach):.15g})"
-
-
-def _shown(value: Any, rounded: bool) -> str:
-    text = "missing" if value is None else str(value).strip()
-    if rounded and len(text) > 12:
-        with suppress(ValueError):
-            return f"{float(text):.6g}"
-    return shortened(text)
 
 
 def _some(names: Sequence[str]) -> str:

@@ -9,18 +9,18 @@ from sklearn.utils import check_random_state
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import LARGEST_VALUE, as_kernel_array
 from fastoutlier.detectors.state import Within
-from fastoutlier.detectors.table_detector import TableDetector
+from fastoutlier.detectors.table_detector import Cells, TableDetector
 from fastoutlier.detectors.thresholds import Fences
 from fastoutlier.recipe.explanation import explain
 from fastoutlier.recipe.recipe import Recipe
-from fastoutlier.tables.encoding import Encoding
+from fastoutlier.tables.encoding import CATEGORY, Encoding
 
 _LARGEST_SEED = 2**31 - 1
 
 
 class AutoState(NamedTuple):
     encoding: Encoding
-    cells: Annotated[np.ndarray, Within(-LARGEST_VALUE, LARGEST_VALUE, ("n", "used"), gaps=True)]
+    cells: Cells
     seed: Annotated[int, Within(0, _LARGEST_SEED)]
     clean_history: bool
     scores: Annotated[np.ndarray, Within(shape=("n",))]
@@ -55,26 +55,32 @@ class AutoDetector(TableDetector):
             raise ValueError(f"clean_history must be True or False; got {self.clean_history!r}.")
         seed = int(check_random_state(self.random_state).randint(_LARGEST_SEED))
         clean = bool(self.clean_history)
-        recipe = Recipe(cells, encoding.n_values > 0, seed, clean, workers)
-        return AutoState(encoding, cells, seed, clean, recipe.scores(cells, workers), recipe)
+        recipe = Recipe(finite := _finite(cells), encoding.kinds == CATEGORY, seed, clean, workers)
+        return AutoState(encoding, cells, seed, clean, recipe.scores(finite, workers), recipe)
 
     def _adopt(self, state: AutoState) -> np.ndarray:
         if state.recipe is None:
             if len(state.cells) < 2 or len(state.encoding.names) != self.n_features_in_:
                 raise ValueError("the cells have too few rows, or other columns than the model.")
-            cells, is_category = as_kernel_array(state.cells), state.encoding.n_values > 0
+            cells, is_category = as_kernel_array(state.cells), state.encoding.kinds == CATEGORY
             quiet = self._workers()._replace(progress=False)
-            recipe = Recipe(cells, is_category, state.seed, state.clean_history, quiet)
+            recipe = Recipe(_finite(cells), is_category, state.seed, state.clean_history, quiet)
             state = state._replace(cells=cells, recipe=recipe)
         self._state = state
         return state.scores
 
     def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
-        return self._state.recipe.scores(as_kernel_array(X), workers)
+        return self._state.recipe.scores(_finite(X), workers)
 
     def _explain_rows(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
         shares, _, *nearest = self._explain_fully(X, count, workers)
         return shares, *nearest
 
     def _explain_fully(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
-        return explain(self._state.recipe, as_kernel_array(X), count, workers)
+        return explain(self._state.recipe, _finite(X), count, workers)
+
+
+def _finite(cells: np.ndarray) -> np.ndarray:
+    """The recipe takes a stray word as a huge number."""
+    cells = as_kernel_array(cells)
+    return np.minimum(cells, LARGEST_VALUE) if np.isinf(cells).any() else cells

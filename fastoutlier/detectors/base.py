@@ -100,9 +100,9 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def _explained_columns(self, X: Any) -> Any:
         return getattr(self, "feature_names_in_", column_labels(X))
 
-    def _in_own_terms(self, expected: np.ndarray) -> Any:
-        """The expected values as the user spells them, in a form that makes a frame."""
-        return expected
+    def _in_own_terms(self, shares: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, Any]:
+        """Both for the user's columns: the expected values as the user spells them, for a frame."""
+        return shares, expected
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Score every row of X: an array, a frame, or a graph from `knn_graph`. `y` is ignored.
@@ -240,9 +240,10 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         else:
             shares, expected = np.empty((2, *rows.shape))
             neighbors, distances = np.empty((0, count), np.int64), np.empty((0, count))
+        shares, expected = self._in_own_terms(shares, expected)
         index = X.index if isinstance(X, pd.DataFrame) else None
         frame = pd.DataFrame(shares, index, self._explained_columns(X), copy=False)
-        usual = pd.DataFrame(self._in_own_terms(expected), copy=False)
+        usual = pd.DataFrame(expected, copy=False)
         usual.index, usual.columns = frame.index, frame.columns
         return Explanation(frame, neighbors, distances, usual)
 

@@ -1,20 +1,27 @@
-"""What the detectors that take a table as it comes share: reading it, and naming its columns."""
+"""What the detectors that take a table as it comes share: its cells in, its own terms out."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-import pyarrow as pa
 
 from fastoutlier._parallel import Workers
-from fastoutlier._validation import check_row_count, column_labels, column_names
+from fastoutlier._validation import LARGEST_VALUE, column_labels
 from fastoutlier.detectors.base import Detector, rows_of
+from fastoutlier.detectors.state import Within
 from fastoutlier.neighbors.graph import NeighborGraph
-from fastoutlier.tables.batch import Batch, distinct_names, matching_columns
+from fastoutlier.tables.encoder import (
+    EncodedRows,
+    encode_array,
+    encode_frame,
+    encode_training_array,
+    encode_training_table,
+    used_labels,
+)
 from fastoutlier.tables.encoding import Encoding
-from fastoutlier.tables.frames import frame_batch
-from fastoutlier.tables.roles import TrainingTable, choose_encoding
+
+# The training cells in a state, after its `encoding`. Infinity marks a stray word.
+Cells = Annotated[np.ndarray, Within(-LARGEST_VALUE, np.inf, ("n", "used"), gaps=True)]
 
 
 class TableDetector(Detector):
@@ -32,88 +39,57 @@ class TableDetector(Detector):
         self._require_fitted()
         return self._state.encoding.describe()
 
+    def _takes_dates(self) -> bool:
+        return True
+
+    def _check_cells(self, rows: EncodedRows) -> np.ndarray:
+        """The cells, unless this detector can't score them."""
+        return rows.cells
+
     def _learn(self, X: Any, workers: Workers) -> Any:
-        if isinstance(X, TrainingTable):
-            table, names = X, column_names(X.batches[0].rows)
-        elif (labels := column_labels(X)) is not None:
-            table, names = TrainingTable([frame_batch(X, _names_of(labels))]), column_names(X)
-        else:
+        if (rows := encode_training_table(X, self._takes_dates(), workers)) is None:
             return super()._learn(X, workers)
-        if (n_rows := sum(map(len, table.batches))) < 2:
-            source = table.batches[0].source.name
-            raise ValueError(f"{source} needs two rows or more, but has {n_rows} sample(s).")
-        check_row_count(n_rows)
-        encoding = choose_encoding(*table, workers)
-        self._set_columns(len(encoding.names), names)
-        return self._fit_cells(encoding, self._encode(encoding, table.batches, workers), workers)
+        self._set_columns(len(rows.encoding.names), rows.feature_names)
+        return self._fit_cells(rows.encoding, self._check_cells(rows), workers)
 
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> Any:
-        names = getattr(self, "feature_names_in_", [""] * X.shape[1])
-        cells = np.array(X, np.float64, order="C")
-        return self._fit_cells(Encoding.of_numbers(names), cells, workers)
+        rows = encode_training_array(X, getattr(self, "feature_names_in_", None))
+        return self._fit_cells(rows.encoding, rows.cells, workers)
 
     def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> Any:
         return self._fit_rows(rows_of(graph, self, takes_cosine=False), workers)
 
-    def _encode(self, encoding: Encoding, batches: Sequence[Batch], workers: Workers) -> np.ndarray:
-        return encoding.encode(batches, workers)
-
     def _check_new_rows(self, X: Any, min_rows: int = 1) -> np.ndarray:
         self._require_fitted()
-        encoding = self._state.encoding
-        if (labels := column_labels(X)) is None:
-            X = self._check_array(X, min_rows)
-            if encoding.is_plain and X.shape[1] == len(encoding.names):
-                return X
-            names = self._names_by_position(X.shape[1])
-            X = pa.record_batch(list(np.array(X.T, np.float64, order="C")), names)
+        encoding, model = self._state.encoding, type(self).__name__
+        if isinstance(rows := X, EncodedRows):
+            if rows.encoding is not encoding:
+                raise ValueError(f"X was not encoded for this {model}.")
+        elif (labels := column_labels(X)) is None:
+            rows = encode_array(encoding, self._check_array(X, min_rows), model)
         else:
-            names = self._names_in_frame(labels)
-        batch = frame_batch(X, names, set(encoding.used))
-        if len(batch) < min_rows:
+            rows = encode_frame(encoding, X, labels, model, self._workers())
+        if len(rows.cells) < min_rows:
             raise ValueError("X has no rows: found 0 sample(s).")
-        return self._encode(encoding, [batch], self._workers())
-
-    def _names_in_frame(self, labels: Sequence[Any]) -> Sequence[str]:
-        """A frame's own names, unless the fit had none to match them with."""
-        names, fitted = _names_of(labels), self._state.encoding.names
-        is_unnamed = fitted[0] == "column1" and fitted[-1] == f"column{len(fitted)}"
-        if is_unnamed and not {*names} & {*fitted}:
-            return self._names_by_position(len(names))
-        return names
-
-    def _names_by_position(self, count: int) -> Sequence[str]:
-        encoding, unnamed = self._state.encoding, distinct_names([""] * count)
-        if count == len(encoding.names):
-            return encoding.names
-        if not encoding.is_plain and {*encoding.used} <= {*unnamed} <= {*encoding.names}:
-            return unnamed  # only columns that were left out are absent
-        raise ValueError(
-            f"X has {count} features, but {type(self).__name__} is expecting "
-            f"{len(encoding.names)} features as input."
-        )
+        return self._check_cells(rows)
 
     def _explained_columns(self, X: Any) -> Any:
-        encoding, labels = self._state.encoding, column_labels(X)
-        if labels is None:
-            if hasattr(self, "feature_names_in_"):
-                return encoding.used
-            return None if encoding.is_plain else list(map(encoding.names.index, encoding.used))
-        label_of = dict(zip(names := self._names_in_frame(labels), labels, strict=True))
-        return [
-            label_of[name if name in label_of else matching_columns(name, names)[0]]
-            for name in encoding.used
-        ]
+        encoding = self._state.encoding
+        if (labels := column_labels(X)) is not None:
+            return used_labels(encoding, labels, type(self).__name__)
+        if hasattr(self, "feature_names_in_"):
+            return encoding.used
+        return None if encoding.is_plain else list(map(encoding.names.index, encoding.used))
 
-    def _in_own_terms(self, expected: np.ndarray) -> Any:
-        columns = self._state.encoding.columns
-        return {at: column.decode(expected[:, at]) for at, column in enumerate(columns)}
+    def _in_own_terms(self, shares: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, Any]:
+        encoding = self._state.encoding
+        if encoding.is_plain:
+            return shares, expected
+        columns = enumerate(zip(encoding.columns, encoding.places, strict=True))
+        usual = {at: column.decode(expected[:, place]) for at, (column, place) in columns}
+        return np.add.reduceat(shares, encoding.starts, axis=1), usual
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def _names_of(labels: Sequence[Any]) -> list[str]:
-    return distinct_names(map(str, labels))

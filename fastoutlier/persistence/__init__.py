@@ -7,9 +7,11 @@ from typing import Any, BinaryIO, NamedTuple
 from fastoutlier import __version__
 from fastoutlier._atomic import atomic_write
 from fastoutlier.detectors.base import Detector
-from fastoutlier.persistence import detectors, flows, tables, version1, window
-from fastoutlier.persistence.container import ModelFileError, read_tree, write_tree
+from fastoutlier.persistence import detectors, flows, window
+from fastoutlier.persistence.container import VERSION, ModelFileError, read_tree, write_tree
 from fastoutlier.persistence.record import Record, Tree
+from fastoutlier.persistence.upgrade import upgrade
+from fastoutlier.table_model import TableModel
 
 __all__ = ["ModelFileError", "load", "save"]
 
@@ -22,7 +24,7 @@ class _Format(NamedTuple):
 
 # The first that fits is used, and a TableModel is a Detector too.
 _FORMATS = {
-    "table": _Format(tables.TableModel, tables.pack_table_model, tables.unpack_table_model),
+    "table": _Format(TableModel, detectors.pack_table_model, detectors.unpack_table_model),
     "detector": _Format(Detector, detectors.pack_detector, detectors.unpack_detector),
     "window": _Format(window.SlidingWindow, window.pack_window, window.unpack_window),
     "knnfs": _Format(flows.KNNFS, flows.pack_knnfs, flows.unpack_knnfs),
@@ -44,22 +46,20 @@ def write_model(model: Any, stream: BinaryIO) -> None:
     for content, form in _FORMATS.items():
         if isinstance(model, form.model_type):
             tree = {"content": content, "written_by": __version__, "model": form.pack(model)}
-            return write_tree(tree, stream)
+            return write_tree(tree | {"version": VERSION}, stream)
     raise TypeError(f"A {type(model).__name__} can't be saved: only fastoutlier's own models can.")
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The model that `save` or `fastoutlier fit` wrote. It gives the original's scores exactly.
 
-    An `AutoDetector` from release 0.1.0 is the exception: it is refitted on the rows that it holds.
+    An `AutoDetector` of format 1 or 2 is the exception: it is refitted on the rows that it holds.
 
     Raises ModelFileError, a ValueError, for a file that is damaged, invalid or of a newer format.
     """
     tree = read_tree(os.fspath(path))
     try:
-        saved = Record(tree)
-        if saved.scalar("written_by") == "0.1.0":
-            version1.unset_bagging_defaults(tree)
+        saved = Record(upgrade(tree))
         return _FORMATS[saved.text("content", _FORMATS)].unpack(saved.record("model"))
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise ModelFileError(f"{path} is not a valid model: {error}") from error

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastoutlier._memory import require_memory
 
-VERSION = 2
+VERSION = 3
 _SIGNATURE = b"\x89fastoutlier"
 _START = struct.Struct("<12sIQ")  # signature, version, length of the JSON
 _CHECKSUM_BYTES = 32
@@ -24,7 +24,10 @@ class ModelFileError(ValueError):
 
 
 def write_tree(tree: dict[str, Any], stream: BinaryIO) -> None:
-    """Write nested dicts and lists, whose leaves are arrays or JSON's own values."""
+    """Write nested dicts and lists, whose leaves are arrays or JSON's own values.
+
+    The tree's `version` goes before the JSON.
+    """
     arrays: list[np.ndarray] = []
     end = 0
 
@@ -41,9 +44,10 @@ def write_tree(tree: dict[str, Any], stream: BinaryIO) -> None:
         value = value.item() if isinstance(value, np.generic) else value
         return {"$float": str(value)} if value in (math.inf, -math.inf) else value
 
-    text = json.dumps(described(tree), allow_nan=False).encode()
+    fields = {name: value for name, value in tree.items() if name != "version"}
+    text = json.dumps(described(fields), allow_nan=False).encode()
     text += b" " * (-len(text) % _ALIGNMENT)
-    parts: list[Any] = [_START.pack(_SIGNATURE, VERSION, len(text)), text]
+    parts: list[Any] = [_START.pack(_SIGNATURE, tree["version"], len(text)), text]
     for array in arrays:
         parts += [array.reshape(-1).view(np.uint8), bytes(-array.nbytes % _ALIGNMENT)]
     checksum = hashlib.sha256()
@@ -72,7 +76,8 @@ def read_tree(path: str | os.PathLike[str]) -> Any:
     if checksum.digest() != rest[-_CHECKSUM_BYTES:].tobytes():
         raise ModelFileError(f"{path} was cut short or altered: it doesn't match its checksum.")
     try:
-        return json.loads(body[:n_text].tobytes(), object_hook=_Leaves(body[n_text:]).restore)
+        tree = json.loads(body[:n_text].tobytes(), object_hook=_Leaves(body[n_text:]).restore)
+        return {**tree, "version": version}
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise ModelFileError(f"{path} is not a valid model: {error}") from error
 

@@ -11,66 +11,110 @@ from fastoutlier._names import DETECTORS
 from fastoutlier._round_off import Anchors
 from fastoutlier._validation import LARGEST_VALUE
 from fastoutlier.detectors.base import Detector
+from fastoutlier.detectors.table_detector import Cells, TableDetector
 from fastoutlier.neighbors.exact import ExactIndex
 from fastoutlier.neighbors.metrics import METRICS
 from fastoutlier.neighbors.training import TrainingSet
-from fastoutlier.persistence import version1
-from fastoutlier.persistence.encodings import pack_encoding, require_codes, unpack_encoding
+from fastoutlier.persistence.encodings import (
+    pack_encoding,
+    pack_features,
+    unpack_cells,
+    unpack_encoding,
+    unpack_features,
+)
 from fastoutlier.persistence.record import Record, Tree
+from fastoutlier.table_model import TableModel, TableState
 from fastoutlier.tables.encoding import Encoding
 
 KINDS = tuple(DETECTORS.values())
+_ALL_KINDS = (*KINDS, "TableModel")
+_NESTED = ("estimator", "detector")  # the parameters that are detectors themselves
+_TABLE_SETTINGS = ("scale", "threshold", "contamination", "n_jobs", "progress")
 
 
 def pack_unfitted(detector: Any) -> Tree:
     """A detector's kind and parameters."""
-    kind = type(detector).__name__
-    if kind not in KINDS or type(detector) is not getattr(fastoutlier, kind):
-        raise TypeError(f"A {kind} can't be saved: only fastoutlier's own detectors can.")
-    parameters = detector.get_params(deep=False)
-    if parameters.get("estimator") is not None:
-        parameters["estimator"] = pack_unfitted(parameters["estimator"])
+    kind, parameters = _kind_of(detector), detector.get_params(deep=False)
+    for name in _NESTED:
+        if parameters.get(name) is not None:
+            parameters[name] = pack_unfitted(parameters[name])
     if isinstance(parameters.get("random_state"), np.random.RandomState | np.random.Generator):
         parameters["random_state"] = None  # it matters only to another fit
     return {"kind": kind, "parameters": parameters}
 
 
 def unpack_unfitted(saved: Record) -> Any:
-    detector = getattr(fastoutlier, saved.text("kind", KINDS))()
+    detector = getattr(fastoutlier, saved.text("kind", _ALL_KINDS))()
     parameters = saved.record("parameters")
-    detector.set_params(**parameters.scalars(detector.get_params(), apart_from="estimator"))
-    if parameters.has("estimator"):
-        detector.estimator = unpack_unfitted(parameters.record("estimator"))
+    detector.set_params(**parameters.scalars(detector.get_params(), apart_from=_NESTED))
+    for name in filter(parameters.has, _NESTED):
+        setattr(detector, name, unpack_unfitted(parameters.record(name)))
     return detector
 
 
 def pack_detector(detector: Detector) -> Tree:
-    tree = pack_unfitted(detector)
-    if not detector.__sklearn_is_fitted__():
-        raise ValueError(f"This {tree['kind']} is not fitted yet. Call fit before save.")
-    names = getattr(detector, "feature_names_in_", None)
-    return tree | {
-        "n_features": detector.n_features_in_,
-        "feature_names": None if names is None else list(names),
-        "threshold": detector.threshold_,
-        **_pack_state(detector._state, detector._saved_as),
-    }
+    if isinstance(detector, TableModel):
+        return pack_table_model(detector)
+    return (
+        pack_unfitted(detector)
+        | {"feature_names": _fitted_names(detector), "n_features": detector.n_features_in_}
+        | {"threshold": detector.threshold_}
+        | _pack_state(detector._state, detector._saved_as)
+    )
 
 
 def unpack_detector(saved: Record) -> Any:
+    if saved.text("kind", _ALL_KINDS) == "TableModel":
+        return unpack_table_model(saved)
     detector = unpack_unfitted(saved)
     detector.n_features_in_ = saved.integer("n_features", 1)
     if (names := unpack_names(saved, detector.n_features_in_)) is not None:
         detector.feature_names_in_ = names
-    if version1.is_old_auto(saved):
-        cells = version1.snapped(*version1.recover_rows(saved))
-        encoding = Encoding.of_numbers([""] * cells.shape[1] if names is None else [*names])
-        scores = version1.refit(detector, encoding, cells)
-    else:
-        known = SimpleNamespace(detector=detector, columns=detector.n_features_in_)
-        scores = detector._adopt(_unpack_state(detector._State, saved, known))
-    version1.cut_as_before(detector, saved, scores)
+    known = SimpleNamespace(detector=detector, columns=detector.n_features_in_)
+    scores = detector._adopt(_unpack_state(detector._State, saved, known))
+    detector._cut(scores, saved.number("threshold"))
     return detector
+
+
+def pack_table_model(model: TableModel) -> Tree:
+    tree = {
+        "kind": _kind_of(model),
+        "parameters": {name: getattr(model, name) for name in _TABLE_SETTINGS},
+        "feature_names": _fitted_names(model),
+        "detector": pack_detector(model.detector_),
+    }
+    if features := model._state.features:
+        tree |= {"encoding": pack_encoding(model._state.encoding), **pack_features(features)}
+    return tree
+
+
+def unpack_table_model(saved: Record) -> TableModel:
+    saved.record("detector").text("kind", KINDS)
+    detector = unpack_detector(saved.record("detector"))
+    if isinstance(detector, TableDetector):
+        state = TableState(detector._state.encoding, None, detector)
+    else:
+        encoding = unpack_encoding(saved.record("encoding"))
+        features = unpack_features(saved, encoding, len(detector.outlier_scores_))
+        saved.require(features.width == detector.n_features_in_, "don't fit the detector", "widths")
+        state = TableState(encoding, features, detector)
+    names = unpack_names(saved, len(state.encoding.names))
+    settings = saved.record("parameters").scalars(_TABLE_SETTINGS)
+    return TableModel._from_state(state, names, **settings)
+
+
+def _kind_of(detector: Any) -> str:
+    kind = type(detector).__name__
+    if kind not in _ALL_KINDS or type(detector) is not getattr(fastoutlier, kind):
+        raise TypeError(f"A {kind} can't be saved: only fastoutlier's own detectors can.")
+    return kind
+
+
+def _fitted_names(detector: Detector) -> list[str] | None:
+    if not detector.__sklearn_is_fitted__():
+        raise ValueError(f"This {type(detector).__name__} is not fitted yet. Call fit before save.")
+    names = getattr(detector, "feature_names_in_", None)
+    return None if names is None else list(names)
 
 
 def unpack_names(saved: Record, width: int) -> np.ndarray | None:
@@ -127,8 +171,11 @@ def _unpack_field(kind: Any, saved: Record, name: str, known: SimpleNamespace) -
         return _unpack_training(saved, known)
     if kind is Encoding:
         encoding = unpack_encoding(saved.record(name))
-        known.used = len(encoding.columns)
+        known.used = encoding.width
         return encoding
+    if kind is Cells:
+        known.n = len(cells := unpack_cells(saved, known.encoding))
+        return cells
     if kind is Detector:
         return unpack_detector(saved.record(name))
     if hasattr(kind, "_fields"):
@@ -146,8 +193,6 @@ def _unpack_field(kind: Any, saved: Record, name: str, known: SimpleNamespace) -
         return (saved.integer if kind is int else saved.number)(name, low, high)
     shape = tuple(getattr(known, size, None) for size in sizes)
     array = saved.array(name, dtype, shape, low, high, gaps)
-    if "used" in sizes:
-        require_codes(saved, array, known.encoding)
     saved.require(array.size, "is empty", name)
     vars(known).update(zip(sizes, array.shape, strict=True))
     if by_point:

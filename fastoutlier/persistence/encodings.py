@@ -1,48 +1,134 @@
 """What is saved of a model's treatment of its columns."""
 
+from itertools import pairwise
+from typing import Any
+
 import numpy as np
 
+from fastoutlier._validation import LARGEST_VALUE
+from fastoutlier.detectors.state import TINY
 from fastoutlier.persistence.record import Record, Tree
-from fastoutlier.tables.encoding import CategoryColumn, Encoding, NumberColumn
+from fastoutlier.tables.columns import (
+    CategoryColumn,
+    Column,
+    DateColumn,
+    DurationColumn,
+    NumberColumn,
+    VectorColumn,
+)
+from fastoutlier.tables.dates import DAY, ORDERS
+from fastoutlier.tables.encoding import Encoding
+from fastoutlier.tables.features import Features
+from fastoutlier.tables.wall_clock import UNITS, zone_offsets
+
+_KINDS: dict[type, str] = {
+    NumberColumn: "number",
+    CategoryColumn: "category",
+    DateColumn: "date",
+    DurationColumn: "duration",
+    VectorColumn: "vector",
+}
+_FEATURES = ("cells", "widths", "centres", "scales", "fills", "donors")
+_LONGEST_VECTOR = 2**24
 
 
 def pack_encoding(encoding: Encoding) -> Tree:
     return {
         "names": list(encoding.names),
         "columns": [
-            {field: getattr(column, field) for field in column.__dataclass_fields__}
+            {"kind": _KINDS[type(column)]}
+            | {field: getattr(column, field) for field in column.__dataclass_fields__}
             for column in encoding.columns
         ],
         "left_out": [{"name": name, "reason": why} for name, why in encoding.left_out.items()],
+        "embeddings": [{"start": start, "stop": stop} for start, stop in encoding.embeddings],
     }
 
 
 def unpack_encoding(saved: Record) -> Encoding:
-    """Format 1 has no `names`, `labels` or `size`."""
     columns = [_unpack_column(column) for column in saved.records("columns")]
     left_out = {entry.text("name"): entry.text("reason") for entry in saved.records("left_out")}
-    used = [column.name for column in columns]
-    names = saved.texts("names") if saved.has("names") else used
+    used, names = [column.name for column in columns], saved.texts("names")
     fits = len({*used}) == len(used) > 0 and {*names} <= {*used, *left_out}
     in_order = [name for name in names if name not in left_out] == used
     saved.require(fits and in_order, "don't fit the names", "columns")
-    return Encoding(columns, left_out, names)
+    runs = [(run.integer("start"), run.integer("stop")) for run in saved.records("embeddings")]
+    encoding = Encoding(columns, left_out, names, runs)
+    fits = all(a < b <= encoding.width and encoding.is_number[a:b].all() for a, b in runs)
+    in_order = all(first[1] <= second[0] for first, second in pairwise(runs))
+    saved.require(fits and in_order, "don't fit the columns", "embeddings")
+    return encoding
 
 
-def require_codes(saved: Record, cells: np.ndarray, encoding: Encoding) -> None:
-    """Each category's cells must be gaps or the codes of its values."""
+def unpack_cells(saved: Record, encoding: Encoding, n_rows: int | None = None) -> np.ndarray:
+    """The training cells. A category's must be gaps or the codes of its values."""
+    shape = n_rows, encoding.width
+    cells = saved.array("cells", np.float64, shape, -LARGEST_VALUE, np.inf, gaps=True)
+    saved.require(len(cells) > 1, "is too short", "cells")
+    saved.require(
+        np.isinf(cells[cells > LARGEST_VALUE]).all(), "holds a value out of range", "cells"
+    )
     for at in np.flatnonzero(encoding.n_values):
         codes = cells[~np.isnan(cells[:, at]), at]
         known = np.isin(codes, np.arange(encoding.n_values[at])).all()
         saved.require(known, "holds a code of no category", "cells")
+    return cells
 
 
-def _unpack_column(saved: Record) -> NumberColumn | CategoryColumn:
-    name = saved.text("name")
-    if not saved.has("values"):
-        size = abs(saved.number("size" if saved.has("size") else "median"))
-        return NumberColumn(name, saved.text("unit"), size)
-    values = saved.texts("values")
-    labels = saved.values("labels") if saved.has("labels") else values
-    saved.require(len(labels) == len(values) > 0, "is empty or doesn't fit the labels", "values")
-    return CategoryColumn(name, values, labels)
+def pack_features(features: Features) -> Tree:
+    return {name: getattr(features, name) for name in _FEATURES}
+
+
+def unpack_features(saved: Record, encoding: Encoding, n_rows: int) -> Features:
+    cells, n_values, line = (
+        unpack_cells(saved, encoding, n_rows),
+        encoding.n_values,
+        (encoding.width,),
+    )
+    widths = saved.array("widths", np.int64, line)
+    saved.require(((widths == 1) | (widths == n_values + 1)).all(), "don't fit", "widths")
+    fills = saved.array("fills", np.float64, line, -LARGEST_VALUE, LARGEST_VALUE)
+    saved.require(not fills[n_values > 0].any(), "holds a value out of range", "fills")
+    return Features(
+        cells,
+        n_values,
+        widths,
+        saved.array("centres", np.float64, line),
+        saved.array("scales", np.float64, line, TINY),
+        fills,
+        saved.array("donors", np.int64, (None,), 0, n_rows - 1),
+    )
+
+
+def _unpack_column(saved: Record) -> Column:
+    name, kind = saved.text("name"), saved.text("kind", _KINDS.values())
+    if kind == "vector":
+        return VectorColumn(name, saved.integer("size", 1, _LONGEST_VECTOR))
+    if kind == "category":
+        values, labels = saved.texts("values"), saved.values("labels")
+        fits = len(labels) == len(values) > 0
+        saved.require(fits, "is empty or doesn't fit the labels", "values")
+        return CategoryColumn(name, values, labels)
+    placeholders = tuple(saved.texts("placeholders"))
+    if kind == "number":
+        return NumberColumn(name, saved.text("unit"), saved.number("size", 0), placeholders)
+    if kind == "duration":
+        return DurationColumn(name, saved.flag("is_clock"), placeholders)
+    order, unit = saved.text("order", ("", *ORDERS)), saved.text("unit", ("", *UNITS))
+    return DateColumn(name, order, unit, _unpack_zone(saved), _unpack_offsets(saved), placeholders)
+
+
+def _unpack_zone(saved: Record) -> str:
+    try:
+        if zone := saved.text("zone"):
+            zone_offsets(np.zeros(1), zone)
+    except (KeyError, OSError):
+        saved.require(False, "is no time zone that this machine knows", "zone")
+    return zone
+
+
+def _unpack_offsets(saved: Record) -> tuple[Any, ...]:
+    offsets = saved.values("offsets")
+    in_range = all(type(offset) is int and abs(offset) < 5 * DAY for offset in offsets)
+    saved.require(in_range, "holds a value out of range", "offsets")
+    return tuple(offsets)

@@ -92,9 +92,9 @@ class Record:
         items = enumerate(self._field(name, list))
         return [Record(item, f"{self._path}{name}[{at}].") for at, item in items]
 
-    def scalars(self, allowed: Collection[str], apart_from: str = "") -> Tree:
+    def scalars(self, allowed: Collection[str], apart_from: Collection[str] = ()) -> Tree:
         """Every field, as keyword arguments that a constructor will check further."""
         for name in self._fields:
             self.require(name in allowed, "is a parameter that this release doesn't know", name)
-        names = [name for name in self._fields if name != apart_from]
+        names = [name for name in self._fields if name not in apart_from]
         return {name: self.scalar(name) for name in names}

@@ -1,10 +1,8 @@
-"""Migrates format 1: FeatureBagging's parameters, and AutoDetector by a refit on its rows.
+"""Recovers the training rows that format 1 held only in other terms, for `upgrade`.
 
-That detector kept its rows in a space of its own. Each value became `z = 2 asinh(d / 2)` of its
+Its AutoDetector kept its rows in a space of its own. Each value became `z = 2 asinh(d / 2)` of its
 scaled deviation d, and each row then `z + (z @ axes.T * shrinks) @ axes`.
 """
-
-from typing import Any
 
 import numpy as np
 
@@ -16,22 +14,6 @@ _FARTHEST = 1e30
 _KNEE = 2.0
 # Well above the round-off of the way there and back, as a share of the largest coordinate.
 _ROUND_OFF = 1e-13
-_MEANT_UNSET = {"n_neighbors": 20, "metric": "euclidean", "search": "exact"}
-
-
-def unset_bagging_defaults(tree: Any) -> None:
-    """Release 0.1.0 did not pass these values on, so a later fit must not either."""
-    if isinstance(tree, dict):
-        parameters = tree.get("parameters")
-        if tree.get("kind") == "FeatureBagging" and isinstance(parameters, dict):
-            parameters |= {k: None for k, old in _MEANT_UNSET.items() if parameters.get(k) == old}
-        tree = list(tree.values())
-    for part in tree if isinstance(tree, list) else ():
-        unset_bagging_defaults(part)
-
-
-def is_old_auto(saved: Record) -> bool:
-    return saved.text("kind") == "AutoDetector" and not saved.has("encoding")
 
 
 def recover_rows(saved: Record) -> tuple[np.ndarray, np.ndarray]:
@@ -103,33 +85,3 @@ def cells_of_features(
     for at in np.flatnonzero(~is_number):
         cells[:, at] = rows[:, starts[at] : starts[at] + widths[at] - 1].argmax(axis=1)
     return cells
-
-
-def refit(detector: Any, encoding: Encoding, cells: np.ndarray) -> np.ndarray:
-    """Fit an unfitted AutoDetector on the recovered cells, and return its scores."""
-    workers = detector._workers()._replace(progress=False)
-    return detector._adopt(detector._fit_cells(encoding, cells, workers))
-
-
-def cut_as_before(detector: Any, saved: Record, scores: np.ndarray) -> None:
-    """Set the saved threshold, or after a refit the one that flags as many rows as it did."""
-    threshold = saved.number("threshold")
-    if (before := _old_scores(saved)) is not None:
-        ranked = np.append(0.0, np.sort(scores))
-        threshold = float(ranked[-1 - int((before > threshold).sum())])
-        if detector.threshold is not None:
-            detector.threshold = threshold
-    detector._cut(scores, threshold)
-
-
-def _old_scores(saved: Record) -> np.ndarray | None:
-    """The scores of an old AutoDetector or an ensemble of them, and None for anything else."""
-    if is_old_auto(saved):
-        return saved.array("scores", np.float64, (None,), 0)
-    if saved.text("kind") != "FeatureBagging":
-        return None
-    members = [_old_scores(member.record("detector")) for member in saved.records("members")]
-    if not (scores := [member for member in members if member is not None]):
-        return None
-    is_mean = saved.text("combination") == "mean"
-    return np.asarray(sum(scores) / len(scores) if is_mean else np.max(scores, axis=0))

@@ -56,6 +56,10 @@ class Batch:
         kind = self.stored(column).type
         return kind.value_type if pa.types.is_dictionary(kind) else kind
 
+    def holds_text(self, column: str) -> bool:
+        # An array's class is far quicker to tell than its type.
+        return not isinstance(self.stored(column), pa.NumericArray) and is_text(self.kind(column))
+
     def cells(self, column: str, rows: np.ndarray | None = None) -> pa.Array:
         """The column's values, or those in some rows, with one type for all text."""
         cells = self.stored(column)

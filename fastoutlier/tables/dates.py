@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastoutlier.tables.batch import Batch, matches
-from fastoutlier.tables.numbers import looks_numeric, read_numbers, without_missing
+from fastoutlier.tables.numbers import as_numpy, looks_numeric, read_numbers, without_missing
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CLOCK = (
@@ -31,8 +31,9 @@ _ORDERS = {
     "month-first": ("%m %d %Y", "%m %d %y", "%d %b %y"),
     "year-first": ("%y %m %d", "%y %b %d"),
 }
-_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-_EXCEL_1970 = 25_569
+ORDERS = tuple(_ORDERS)
+PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+DAY, EXCEL_1970 = 86_400, 25_569
 
 
 class TimeSpelling(NamedTuple):
@@ -54,7 +55,11 @@ def read_times(batches: Sequence[Batch], column: str, spelling: TimeSpelling) ->
     order = spelling.order
     if order is None:
         # One date with a 13th day settles the order of the whole file.
-        order = _only_order([batch for batch in batches if _is_spelled_out(batch, column)], column)
+        order, doubt = settle_order(batches, column)
+        if doubt:
+            batch, row, rival = doubt
+            advice = f"Pass --dates {order} or --dates {rival}."
+            raise batch.bad_cell(row, column, f"could be {order} or {rival}. {advice}")
     parts = [_read_batch(batch, column, spelling._replace(order=order)) for batch in batches]
     return join_times(parts, batches[0].source.name)
 
@@ -92,8 +97,8 @@ def _read_batch(batch: Batch, column: str, spelling: TimeSpelling) -> pd.Datetim
 def _from_numbers(batch: Batch, column: str, unit: str) -> pd.DatetimeIndex:
     values = read_numbers(batch, column)
     if unit == "excel":  # days, in local time; their rounding error is well under a second
-        values = np.round((values - _EXCEL_1970) * 86_400)
-    microseconds = values * (_NANOSECONDS.get(unit, 10**9) / 1000)
+        values = np.round((values - EXCEL_1970) * DAY)
+    microseconds = values * (10**6 / PER_SECOND.get(unit, 1))
     if (far := np.abs(microseconds) > 9e15).any():
         raise batch.bad_cell(int(far.argmax()), column, f"is no time with --time-unit {unit}.")
     times = pd.DatetimeIndex(np.round(microseconds).astype("datetime64[us]"))
@@ -102,38 +107,88 @@ def _from_numbers(batch: Batch, column: str, unit: str) -> pd.DatetimeIndex:
 
 def _from_text(batch: Batch, column: str, spelling: TimeSpelling) -> pd.DatetimeIndex:
     text = without_missing(batch.text(column))
-    sample = text.drop_null()[:100] if text.null_count else text[:100]
-    if matches(sample, rf"{_COMPACT_DATE}(?:{_COMPACT_CLOCK}(?::?\d\d(?:\D.*)?|[^\d:].*)?)?").any():
-        text = pc.replace_substring_regex(text, f"^{_COMPACT_DATE}", r"\1-\2-\3 ")
-        text = pc.replace_substring_regex(text, rf" {_COMPACT_CLOCK}:?(\d\d)?", r" \1:\2:\3")
-        text = pc.replace_substring_regex(text, r" $|:($|\D)", r"\1")
-    elif len(sample) and looks_numeric(sample).all():
+    if len(sample := _first_values(text)) and not _is_compact(text) and looks_numeric(sample).all():
         row = pc.index(text.is_valid(), True).as_py()
         raise batch.bad_cell(row, column, "is a number, not a date. Say of what with --time-unit.")
-    if matches(text[:1], r"\d{4}-\d\d-\d\d[ T\d:.]*").all():
-        with suppress(pa.ArrowInvalid):  # ISO 8601, the usual case, needs no patterns
-            return pd.DatetimeIndex(text.cast(pa.timestamp("us")).to_pandas())
-    fields = _fields(text)
-    times = _dates(fields, spelling.order or "year-first") + _time_of_day(fields)
-    stray = np.isnat(times) & text.is_valid().to_numpy(zero_copy_only=False)
-    if stray.any():
+    times, minutes = parse_times(text, spelling.order or "year-first")
+    if (stray := np.isnat(times) & as_numpy(text.is_valid())).any():
         order = f"{spelling.order} " if spelling.order else ""
         raise batch.bad_cell(int(stray.argmax()), column, f"is not a {order}date and time.")
-
-    zones = pc.dictionary_encode(fields["zone"].fill_null(""))
-    names, codes = zones.dictionary.to_pylist(), zones.indices.to_numpy()
-    zoned = np.array([name != "" for name in names])[codes]
-    if not zoned.any():
+    if minutes is None:
         return pd.DatetimeIndex(times)
+    zoned, minutes = ~np.isnan(minutes), np.nan_to_num(minutes).astype(np.int64)
     if (lacking := ~zoned & ~np.isnat(times)).any():
         raise batch.bad_cell(int(lacking.argmax()), column, "has no UTC offset, but others do.")
-    minutes = np.array([_offset_minutes(name) for name in names])[codes]
     if not spelling.zone and (changed := zoned & (minutes != minutes[zoned][0])).any():
         raise batch.bad_cell(
             int(changed.argmax()), column, "changes the UTC offset. Name the zone with --timezone."
         )
     instants = pd.DatetimeIndex(times - minutes.astype("timedelta64[m]"), tz="UTC")
     return instants.tz_convert(timezone(timedelta(minutes=int(minutes[zoned][0]))))
+
+
+def parse_times(text: pa.Array, order: str) -> tuple[np.ndarray, np.ndarray | None]:
+    """Each cell's time as written, or NaT, and its UTC offset in minutes, or NaN.
+
+    The offsets are None if no cell has one. An empty `order` reads only the dates that need none.
+    """
+    if _is_compact(text):
+        text = pc.replace_substring_regex(text, f"^{_COMPACT_DATE}", r"\1-\2-\3 ")
+        text = pc.replace_substring_regex(text, rf" {_COMPACT_CLOCK}:?(\d\d)?", r" \1:\2:\3")
+        text = pc.replace_substring_regex(text, r" $|:($|\D)", r"\1")
+    if (iso := as_iso_times(text)) is not None:
+        return as_numpy(iso), None
+    fields = _fields(text)
+    times = _dates(fields, order) + _time_of_day(fields)
+    zones = pc.dictionary_encode(fields["zone"].fill_null(""))
+    if not any(names := zones.dictionary.to_pylist()):
+        return times, None
+    minutes = np.array([_offset_minutes(name) if name else np.nan for name in names])
+    return times, minutes[zones.indices.to_numpy()]
+
+
+def as_iso_times(text: pa.Array) -> pa.Array | None:
+    """The cells as timestamps if all are like 2024-01-31 14:05, which needs no pattern."""
+    with suppress(pa.ArrowInvalid):
+        text[:16].cast(pa.timestamp("us"))  # Arrow would go on to fail on every other cell
+        return text.cast(pa.timestamp("us"))
+    return None
+
+
+def stored_seconds(cells: pa.Array) -> np.ndarray:
+    """A typed column of dates, times or durations as seconds, NaN for a null."""
+    counts = cells.view(pa.int32() if cells.type.bit_width == 32 else pa.int64())
+    whole = as_numpy(counts.fill_null(0) if cells.null_count else counts)
+    if pa.types.is_date32(cells.type):
+        seconds = whole * float(DAY)
+    else:
+        seconds = in_seconds(whole, getattr(cells.type, "unit", "ms"))
+    return np.where(as_numpy(cells.is_valid()), seconds, np.nan) if cells.null_count else seconds
+
+
+def in_seconds(counts: np.ndarray, unit: str) -> np.ndarray:
+    """Whole counts of a unit as seconds, with the same rounding whatever the unit."""
+    whole, part = np.divmod(counts, PER_SECOND[unit])
+    return whole + part / PER_SECOND[unit]
+
+
+def nothing_but_gaps(batch: Batch, column: str, wanted: str) -> np.ndarray:
+    """The cells of a column of the wrong type, which it may have only because it is empty."""
+    cells = batch.cells(column)
+    if not as_numpy(cells.is_null(nan_is_null=True)).all():
+        raise ValueError(
+            f"{batch.source.name}: column {column!r} holds {cells.type}, not {wanted}."
+        )
+    return np.full(len(cells), np.nan)
+
+
+def _first_values(text: pa.Array) -> pa.Array:
+    return text.drop_null()[:100] if text.null_count else text[:100]
+
+
+def _is_compact(text: pa.Array) -> bool:
+    pattern = rf"{_COMPACT_DATE}(?:{_COMPACT_CLOCK}(?::?\d\d(?:\D.*)?|[^\d:].*)?)?"
+    return bool(matches(_first_values(text), pattern).any())
 
 
 def _offset_minutes(zone: str) -> int:
@@ -160,7 +215,7 @@ def _dates(fields: dict[str, pa.Array], order: str) -> np.ndarray:
     text = pc.replace_substring_regex(coded.dictionary, r"(\pL{3})\pL+", r"\1").to_pandas()
     readings = [
         pd.to_datetime(text, format=form, errors="coerce").to_numpy("datetime64[D]")
-        for form in _SURE_FORMATS + _ORDERS[order]
+        for form in _SURE_FORMATS + _ORDERS.get(order, ())
     ]
     return np.fmax.reduce(readings)[coded.indices.to_numpy()]  # no date fits two formats
 
@@ -172,13 +227,18 @@ def _time_of_day(fields: dict[str, pa.Array]) -> np.ndarray:
     valid = (minute < 60) & (second < 60) & (hour <= np.where(am | pm, 12, 24))
     seconds = np.where(am | pm, hour % 12 + 12 * pm, hour) * 3600 + minute * 60 + second
     since_midnight = (seconds * 10**6 + _integers(fraction)).astype("timedelta64[us]")
-    return np.where(valid & (seconds <= 86_400), since_midnight, np.timedelta64("NaT", "us"))
+    return np.where(valid & (seconds <= DAY), since_midnight, np.timedelta64("NaT", "us"))
 
 
-def _only_order(batches: Sequence[Batch], column: str) -> str | None:
-    """The order that reads the most dates. A tie between orders that disagree is an error."""
-    if not batches:
-        return None
+def settle_order(
+    batches: Sequence[Batch], column: str
+) -> tuple[str | None, tuple[Batch, int, str] | None]:
+    """The order that reads the most dates, or None if no date needs one.
+
+    If another order ties with it and disagrees, also a batch, its row in doubt, and that order.
+    """
+    if not (batches := [batch for batch in batches if _is_spelled_out(batch, column)]):
+        return None, None
     distinct = [pc.unique(_date_part(batch, column)) for batch in batches]
     fields = _fields(pc.unique(pa.concat_arrays(distinct)))
     readings = {order: _dates(fields, order) for order in _ORDERS}
@@ -186,18 +246,16 @@ def _only_order(batches: Sequence[Batch], column: str) -> str | None:
     if pc.count_distinct(fields["a"]).as_py() > pc.count_distinct(fields["c"]).as_py():
         del readings["year-first"]
     n_read = {order: int((~np.isnat(dates)).sum()) for order, dates in readings.items()}
+    if max(n_read.values()) == (~np.isnat(_dates(fields, ""))).sum():
+        return None, None
     best, *rivals = [order for order in readings if n_read[order] == max(n_read.values())]
     for batch in batches if rivals else ():
         fields = _fields(_date_part(batch, column))
         for rival in rivals:
             ours, theirs = _dates(fields, best), _dates(fields, rival)
             if (differs := ours.view(np.int64) != theirs.view(np.int64)).any():
-                raise batch.bad_cell(
-                    int(differs.argmax()),
-                    column,
-                    f"could be {best} or {rival}. Pass --dates {best} or --dates {rival}.",
-                )
-    return best
+                return best, (batch, int(differs.argmax()), rival)
+    return best, None
 
 
 def _date_part(batch: Batch, column: str) -> pa.Array:

@@ -1,99 +1,48 @@
-"""How each column becomes cells. A model keeps this, so that new tables are read alike.
+"""How a table's columns become cells. A model keeps this, so that new tables are read alike.
 
-Cells are float64, one column for each column used: a number as it is, a category's code, or NaN
-for a gap.
+Cells are float64, in C order. A vector takes a cell for each of its numbers, and any other column
+takes one.
 """
 
-import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier._validation import LARGEST_VALUE, largest_present
-from fastoutlier.tables.batch import Batch, distinct_names, fold, is_text, matches
-from fastoutlier.tables.numbers import read_numbers
+from fastoutlier.tables.batch import Batch, distinct_names
+from fastoutlier.tables.columns import (
+    CategoryColumn,
+    Column,
+    DateColumn,
+    NumberColumn,
+    VectorColumn,
+)
+from fastoutlier.tables.embeddings import FEWEST_DIMENSIONS, find_embeddings
 
-_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
-_TRUTHS, _BITS = ("false", "true"), ("0", "1")
-_VIEW = pa.string_view().id
+# What a cell holds. The cells of the i-th vector have the kind VECTOR + i.
+NUMBER, CATEGORY, DATE, VECTOR = range(4)
+
+_KIND_OF: dict[type, int] = {CategoryColumn: CATEGORY, DateColumn: DATE}
 _ROWS_FOR_THREADS = 10_000
 _CELLS_PER_TASK = 1 << 16
 
 
 @dataclass(frozen=True)
-class NumberColumn:
-    """Numbers, which text may write with a `unit`. `size` is the greatest magnitude seen."""
+class Encoding:
+    """The columns used, the reason for leaving out each other one, and all names in order.
 
-    name: str
-    unit: str = ""
-    size: float = 0.0
-
-    def describe(self) -> str:
-        return f"number in {self.unit}" if self.unit else "number"
-
-    def read(self, batch: Batch) -> np.ndarray:
-        values = read_numbers(batch, self.name, self.unit)
-        if self.unit == "%":
-            bare = np.flatnonzero(~matches(batch.text(self.name), ".*%.*") & (np.abs(values) > 0))
-            if len(bare) and np.median(np.abs(values[bare])) <= min(self.size / 10, 1.5):
-                raise batch.bad_cell(
-                    bare[0],
-                    self.name,
-                    "could be a fraction, but the column is in percent. Write it with a % sign.",
-                )
-        return values
-
-    def decode(self, cells: np.ndarray) -> np.ndarray:
-        return cells
-
-
-@dataclass(frozen=True)
-class CategoryColumn:
-    """A value's code is its place among `values`, commonest first. One more means never seen.
-
-    `labels` are the values as the training rows most often spell them.
+    `embeddings` holds the start and stop, among the cells, of each run of number columns that
+    makes one vector.
     """
 
-    name: str
-    values: Sequence[str]
-    labels: Sequence[Any]
-
-    @cached_property
-    def _code_of(self) -> dict[str, int]:
-        codes = {value: code for code, value in enumerate(self.values)}
-        # A gap or a trip through a file often turns booleans into 0 and 1, or back.
-        for own, other in (_TRUTHS, _BITS), (_BITS, _TRUTHS):
-            if codes.keys() <= {*own}:
-                return codes | {b: codes[a] for a, b in zip(own, other, strict=True) if a in codes}
-        return codes
-
-    def describe(self) -> str:
-        return f"category of {len(self.values):,} value{'s' * (len(self.values) != 1)}"
-
-    def read(self, batch: Batch) -> np.ndarray:
-        keys, places = read_categories(batch, self.name)
-        codes = [self._code_of.get(key, len(self.values)) for key in keys]
-        return np.array([*codes, np.nan])[places]
-
-    def decode(self, cells: np.ndarray) -> np.ndarray:
-        codes = np.where(cells < len(self.labels), cells, -1).astype(np.int64)
-        return np.array([*self.labels, None], object)[codes]
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """The columns used, the reason for leaving out each other one, and all names in order."""
-
-    columns: Sequence[NumberColumn | CategoryColumn]
+    columns: Sequence[Column]
     left_out: dict[str, str]
     names: Sequence[str]
+    embeddings: Sequence[tuple[int, int]] = ()
 
     @classmethod
     def of_numbers(cls, names: Sequence[str]) -> "Encoding":
@@ -101,30 +50,81 @@ class Encoding:
         names = distinct_names(names)
         return cls([NumberColumn(name) for name in names], {}, names)
 
+    def with_embeddings(self, cells: np.ndarray) -> "Encoding":
+        """The same encoding, with the embeddings that these training cells show."""
+        if len(self.columns) < FEWEST_DIMENSIONS:
+            return self
+        return replace(self, embeddings=find_embeddings(cells, self.is_number))
+
     @cached_property
     def used(self) -> list[str]:
         return [column.name for column in self.columns]
 
     @cached_property
+    def sizes(self) -> np.ndarray:
+        """How many cells each column takes."""
+        return np.array([c.size if isinstance(c, VectorColumn) else 1 for c in self.columns])
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each column's first cell."""
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def width(self) -> int:
+        return sum(self.sizes.tolist())
+
+    @cached_property
+    def places(self) -> list[int | slice]:
+        """Each column's cell, or a vector's slice of them."""
+        return [
+            slice(start, start + column.size) if isinstance(column, VectorColumn) else start
+            for column, start in zip(self.columns, self.starts.tolist(), strict=True)
+        ]
+
+    @cached_property
+    def vectors(self) -> list[slice]:
+        """The cells of each vector, whether it is one column or an embedding of many."""
+        own = [place for place in self.places if isinstance(place, slice)]
+        return sorted([*own, *(slice(*run) for run in self.embeddings)], key=lambda at: at.start)
+
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        """For each cell, NUMBER, CATEGORY, DATE, or VECTOR plus the number of its vector."""
+        of_columns = [_KIND_OF.get(type(column), NUMBER) for column in self.columns]
+        kinds = np.repeat(np.array(of_columns, np.int64), self.sizes)
+        for nth, place in enumerate(self.vectors):
+            kinds[place] = VECTOR + nth
+        return kinds
+
+    @cached_property
+    def is_number(self) -> np.ndarray:
+        """Which cells are those of a NumberColumn."""
+        return np.repeat([isinstance(column, NumberColumn) for column in self.columns], self.sizes)
+
+    @cached_property
     def n_values(self) -> np.ndarray:
-        """How many values each category has, and 0 for a number."""
-        return np.array([len(getattr(column, "values", ())) for column in self.columns])
+        """For each cell, how many values its category has, and 0 if it is no category."""
+        counts = [len(getattr(column, "values", ())) for column in self.columns]
+        return np.repeat(counts, self.sizes)
 
     @cached_property
     def is_plain(self) -> bool:
         """Whether an array of all the columns is its own cells."""
-        return len(self.columns) == len(self.names) and not self.n_values.any()
+        return len(self.columns) == len(self.names) and bool(self.is_number.all())
 
     def describe(self) -> dict[str, str]:
         """What became of each column, in plain words."""
         fates = {name: f"left out: {why}" for name, why in self.left_out.items()}
-        fates |= {column.name: column.describe() for column in self.columns}
+        for column, kind in zip(self.columns, self.kinds[self.starts], strict=True):
+            is_part = kind >= VECTOR and isinstance(column, NumberColumn)
+            fates[column.name] = "part of an embedding" if is_part else column.describe()
         return {name: fates[name] for name in (*self.names, *fates)}
 
     def encode(self, batches: Sequence[Batch], workers: Workers = SERIAL) -> np.ndarray:
         """The batches' cells. Their columns may come in any order, and among others."""
-        n_rows, width = sum(map(len, batches)), len(self.columns)
-        if n_rows >= _ROWS_FOR_THREADS:
+        n_rows, width = sum(map(len, batches)), self.width
+        if n_rows >= _ROWS_FOR_THREADS or n_rows * width >= 64 * _CELLS_PER_TASK:
             require_memory(
                 8 * width * (n_rows + max(map(len, batches))),
                 f"Reading {n_rows:,} rows of {width:,} columns",
@@ -141,7 +141,7 @@ class Encoding:
         parsed = {
             column.name: column.read(batch)
             for column in self.columns
-            if isinstance(column, NumberColumn) and is_text(batch.kind(column.name))
+            if isinstance(column, (NumberColumn, DateColumn)) and batch.holds_text(column.name)
         }
         columns = workers.map(
             lambda column: parsed[column.name] if column.name in parsed else column.read(batch),
@@ -149,51 +149,19 @@ class Encoding:
         )
 
         def lay_out(start: int, stop: int) -> None:
-            for at, column in enumerate(columns):
-                cells[start:stop, at] = column[start:stop]
+            for place, column in zip(self.places, columns, strict=True):
+                cells[start:stop, place] = column[start:stop]
 
-        workers.over_ranges(lay_out, len(cells), max(256, _CELLS_PER_TASK // len(columns)))
+        workers.over_ranges(lay_out, len(cells), max(256, _CELLS_PER_TASK // self.width))
         if len(cells) and largest_present(cells) > LARGEST_VALUE:
-            row, at = divmod(int(np.nanargmax(np.abs(cells))), len(columns))
-            raise batch.bad_cell(row, self.used[at], f"is beyond the limit of {LARGEST_VALUE:g}.")
+            self._refuse_huge(cells, batch)
+
+    def _refuse_huge(self, cells: np.ndarray, batch: Batch) -> None:
+        if (huge := np.isfinite(cells) & (np.abs(cells) > LARGEST_VALUE)).any():
+            row, cell = divmod(int(huge.argmax()), self.width)
+            name = self.used[int(self.starts.searchsorted(cell, "right")) - 1]
+            raise batch.bad_cell(row, name, f"is beyond the limit of {LARGEST_VALUE:g}.")
 
 
 def threads_for(n_rows: int, workers: Workers) -> Workers:
     return Workers(workers.threads if n_rows >= _ROWS_FOR_THREADS else 1)
-
-
-def category_key(text: str) -> str:
-    """One spelling for `Paris`, `PARIS` and `paris.`, and for `7` and `7.0`."""
-    whole = _WHOLE_NUMBER.fullmatch(text)
-    return whole[1] if whole else fold(text).removesuffix(".")
-
-
-def read_spellings(batch: Batch, column: str) -> tuple[pa.Array, list[str], np.ndarray]:
-    """The column's distinct values, their keys, and each row's place among them: -1 for a gap."""
-    if pa.types.is_nested(kind := batch.kind(column)):
-        raise ValueError(f"{batch.source.name}: column {column!r} holds {kind}, not categories.")
-    values, places = batch.distinct(column)
-    gaps = {"", *batch.source.missing, *["nan"] * pa.types.is_floating(values.type)}
-    if values.type.id == _VIEW:  # Arrow can't take rows of it
-        values = values.cast(pa.string())
-    spelled = values if is_text(values.type) else values.cast(pa.string())
-    texts = [(text or "").strip() for text in spelled.to_pylist()]
-    kept = [at for at, text in enumerate(texts) if text not in gaps]
-    if len(kept) < len(texts):
-        renumbered = np.full(len(texts) + 1, -1, np.int32)
-        renumbered[kept] = np.arange(len(kept))
-        values, places = values.take(np.array(kept, int)), renumbered[places]
-    return values, [category_key(texts[at]) for at in kept], places
-
-
-def read_categories(batch: Batch, column: str) -> tuple[list[str], np.ndarray]:
-    """A list of keys, which may repeat, and each row's place in it: -1 for a missing value."""
-    return read_spellings(batch, column)[1:]
-
-
-def count_categories(keys: Sequence[Any], places: np.ndarray) -> Counter[Any]:
-    counts: Counter[Any] = Counter()
-    for key, count in zip(keys, np.bincount(places + 1)[1:].tolist(), strict=False):
-        if count:
-            counts[key] += count
-    return counts

@@ -11,19 +11,21 @@ from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier._round_off import RoundOff, find_round_off, snap
 from fastoutlier._validation import LARGEST_VALUE
 from fastoutlier.neighbors.sampling import sample_by_value
+from fastoutlier.tables.encoding import Encoding
 
 MOST_INDICATORS = 32
 _DONORS = 512
+_STRAY_DISTANCE = 10  # in diagonals of the box around the training rows
 _CELLS_PER_TASK = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """A number becomes `(value - centre) / scale`.
+    """A number becomes `(value - centre) / scale`. The numbers of a vector share one scale.
 
     A category of few values has a 0/1 feature for each, and one for values never seen. Any other
     has one feature, its value's rarity. A gap takes the value of the nearest of the `donors`, or
-    else the column's `fill`: a median alone can lie where no row does.
+    else the column's `fill`: a median alone can lie where no row does. A stray word lies far out.
     """
 
     cells: np.ndarray  # of the training rows
@@ -35,12 +37,16 @@ class Features:
     donors: np.ndarray  # positions among the training rows
 
     @classmethod
-    def of(cls, cells: np.ndarray, n_values: np.ndarray, scale: bool) -> "Features":
-        round_off = find_round_off(cells, constants=True)
-        given, cells = cells, snap(cells, round_off)
-        fills, scales = np.zeros(len(n_values)), np.ones(len(n_values))
+    def of(cls, cells: np.ndarray, encoding: Encoding, scale: bool) -> "Features":
+        given, n_values = cells, encoding.n_values
+        round_off = find_round_off(cells := _without_strays(cells), constants=True)
+        cells = snap(cells, round_off)
+        fills, deviations = np.zeros((2, len(n_values)))
         for at in np.flatnonzero(n_values == 0):
-            fills[at], scales[at] = _median_and_deviation(cells[:, at])
+            fills[at], deviations[at] = _median_and_deviation(cells[:, at])
+        for vector in encoding.vectors:  # which then varies as much as one other column
+            deviations[vector] = np.hypot.reduce(deviations[vector]) or np.abs(fills[vector]).max()
+        scales = _positive(fills, deviations)
         widths = np.where(n_values <= MOST_INDICATORS, n_values + 1, 1)
         ranked = np.where(np.isnan(cells), -2 * LARGEST_VALUE, cells)
         donors = sample_by_value(ranked, _DONORS, np.random.RandomState(0)).astype(np.int64)
@@ -51,7 +57,20 @@ class Features:
 
     @cached_property
     def _round_off(self) -> RoundOff:
-        return find_round_off(self.cells, constants=True)
+        return find_round_off(self.known, constants=True)
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """The training cells, with a gap for each stray word."""
+        return _without_strays(self.cells)
+
+    @cached_property
+    def _far(self) -> float:
+        """How far out a stray word lies, among the features."""
+        with np.errstate(over="ignore"):
+            spans = (np.fmax.reduce(self.known) - np.fmin.reduce(self.known)) / self.scales
+            diagonal = np.hypot.reduce(np.where(self.n_values > 0, 1.0, np.nan_to_num(spans)))
+            return min(_STRAY_DISTANCE * float(diagonal or 1), LARGEST_VALUE)
 
     @property
     def width(self) -> int:
@@ -64,8 +83,8 @@ class Features:
 
     @cached_property
     def _donor_cells(self) -> tuple[np.ndarray, np.ndarray]:
-        donors = snap(self.cells[self.donors], self._round_off)
-        spreads = np.array([_median_and_deviation(column)[1] for column in donors.T])
+        donors = snap(self.known[self.donors], self._round_off)
+        spreads = _positive(*np.array([*map(_median_and_deviation, donors.T)]).T)
         return donors, np.where(self.n_values > 0, 0.0, spreads)
 
     @cached_property
@@ -79,10 +98,10 @@ class Features:
         return rarities
 
     def filled(self, cells: np.ndarray, workers: Workers = SERIAL) -> np.ndarray:
-        """The cells without gaps."""
-        if not (gappy := np.isnan(cells).any(axis=1)).any():
+        """The cells without gaps or strays."""
+        if (finite := np.isfinite(cells)).all():
             return cells
-        cells = np.array(cells, np.float64)
+        cells, gappy = np.where(finite, cells, np.float64(np.nan)), ~finite.all(axis=1)
         rows, donors = np.ascontiguousarray(cells[gappy]), self._donor_cells
         workers.over_ranges(
             lambda a, b: fill_from_donors(rows[a:b], *donors),
@@ -99,11 +118,14 @@ class Features:
                 f"Encoding {len(cells):,} rows as {self.width:,} features",
                 "Fit a model on a part of them, and score the rest in parts.",
             )
-        cells = self.filled(snap(cells, self._round_off), workers)
+        given = snap(cells, self._round_off)
+        cells = self.filled(given, workers)
         with np.errstate(over="ignore"):
             scaled = np.subtract(cells, self.centres, order="C")
             scaled /= self.scales
-        np.clip(scaled, -LARGEST_VALUE, LARGEST_VALUE, out=scaled)
+        if cells is not given and (strays := given == np.inf).any():
+            scaled[strays] += self._far
+        np.minimum(np.maximum(scaled, -LARGEST_VALUE, out=scaled), LARGEST_VALUE, out=scaled)
         if not self.n_values.any():
             return scaled
         out, numbers = np.zeros((len(cells), self.width)), self.n_values == 0
@@ -120,10 +142,19 @@ class Features:
 def _median_and_deviation(column: np.ndarray) -> tuple[float, float]:
     values = np.sort(column[~np.isnan(column)])  # which frees the sums from the order of the rows
     if not len(values):
-        return 0.0, 1.0
+        return 0.0, 0.0
     # The lower median is one of the values, so whole numbers stay whole and their ties exact.
     median = float(values[(len(values) - 1) // 2])
     offsets = values - median
     reach = np.abs(offsets).max()  # dividing by it keeps the squares from overflowing
     deviation = float(reach * np.std(offsets / reach)) if reach else 0.0
-    return median, deviation or abs(median) or 1.0
+    return median, deviation
+
+
+def _positive(medians: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+    """The deviations. A constant column takes its own size, or else 1."""
+    return np.where(deviations > 0, deviations, np.where(medians != 0, np.abs(medians), 1.0))
+
+
+def _without_strays(cells: np.ndarray) -> np.ndarray:
+    return np.where(strays, np.nan, cells) if (strays := cells == np.inf).any() else cells

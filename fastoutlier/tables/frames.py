@@ -10,10 +10,6 @@ import pyarrow as pa
 from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 
 from fastoutlier.tables.batch import Batch, Source
-from fastoutlier.tables.numbers import looks_numeric, without_missing
-
-# Among this share of numbers, a word is a slip to report and no category.
-_NEARLY_ALL = 0.9
 
 
 def frame_batch(frame: Any, names: Sequence[str], wanted: Collection[str] | None = None) -> Batch:
@@ -72,10 +68,10 @@ def _from_pandas(column: Any, name: str) -> pa.Array:
         return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), values)
     if (cells := _as_typed(column)) is not None:
         return cells
-    text = _as_text(column)
-    present = without_missing(text).drop_null()
-    is_numbers = looks_numeric(present).sum() >= _NEARLY_ALL * len(present)
-    return text if is_numbers else text.dictionary_encode()
+    # Arrow joins lists of any numbers, but arrays only of one dtype.
+    plain = [value.tolist() if isinstance(value, np.ndarray) else value for value in column]
+    is_lists = any(isinstance(value, list) for value in plain)
+    return lists if is_lists and (lists := _as_typed(plain)) is not None else _as_text(column)
 
 
 def _as_typed(column: Any) -> pa.Array | None:

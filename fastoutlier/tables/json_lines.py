@@ -16,7 +16,8 @@ from fastoutlier.tables.typed_files import numbered
 
 _BLOCK_BYTES = 1 << 23
 _STRING = rb'("(?:[^"\\\n]|\\.)*")'
-_SCALAR = re.compile(_STRING + rb"|-?\d[-+.\deE]*|true|false")
+# Text and lists of numbers stay as they are.
+_SCALAR = re.compile(rb"(" + _STRING + rb"|\[[-+.\deEnul, ]*\])|-?\d[-+.\deE]*|true|false")
 # These are no JSON, but Python writes them.
 _NOT_FINITE = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
 _WORD = re.compile(b"|".join([_STRING, *_NOT_FINITE]))

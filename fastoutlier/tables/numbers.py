@@ -10,9 +10,8 @@ import pyarrow.compute as pc
 from fastoutlier.tables.batch import Batch, is_text, matches
 
 _SHEET_ERRORS = "#div/0! #n/a #name? #null! #num! #nv #ref! #value! #wert!"
-_NO_VALUE = pa.array(
-    ["", *f"- -- \u2013 \u2014 . ? \\n n/a n.a. n.a na <na> nan none null {_SHEET_ERRORS}".split()]
-)
+_BLANKS = "- -- \u2013 \u2014 . ? \\n n/a n.a. n.a na <na> nan nat none null"
+_NO_VALUE = pa.array(["", *_BLANKS.split(), *_SHEET_ERRORS.split()])
 _NUMBER_ARRAYS = (pa.FloatingPointArray, pa.IntegerArray)
 _GROUP_SPACES = " \u00a0\u202f\u2009'\u2019"
 _CURRENCY = (
@@ -36,6 +35,18 @@ def _number_pattern(decimal: str, group: str) -> str:
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _ANY_NUMBER = f"{_NUMBER['.']}|{_NUMBER[',']}"
+_INFINITY = "(?i:[-+]?inf(?:inity)?)"
+_ANY_AMOUNT = rf"[-+(]?(?:{_CURRENCY})?{_SPACE}(?:{_ANY_NUMBER}){_SPACE}(?:{_UNIT})?\)?"
+_NOT_A_NUMBER = (
+    "is not a number like the rest of the column. Correct it, mark it as missing, "
+    "or leave the column out."
+)
+# Fewer cells than this, or a smaller share of a batch, are slips and no other way of writing.
+FEWEST_MISSPELT, _MOST_MISSPELT = 3, 0.8
+
+
+def as_numpy(cells: pa.Array) -> np.ndarray:
+    return cells.to_numpy(zero_copy_only=False)
 
 
 def without_missing(text: pa.Array) -> pa.Array:
@@ -72,22 +83,27 @@ def usual_unit(text: pa.Array) -> str:
 def looks_numeric(text: pa.Array, unit: str = "") -> np.ndarray:
     """Which cells are numbers, under either decimal mark."""
     if as_plain_numbers(text) is not None:
-        return text.is_valid().to_numpy(zero_copy_only=False)
+        return as_numpy(text.is_valid())
     if matches(text, _IP_ADDRESS).sum() == len(text) - text.null_count:
         return np.zeros(len(text), bool)
-    return matches(_bare(text, unit), f"{_ANY_NUMBER}|(?i:[-+]?inf(?:inity)?)")
+    return matches(_bare(text, unit), f"{_ANY_NUMBER}|{_INFINITY}")
 
 
-def read_numbers(batch: Batch, column: str, unit: str = "", whole: bool = False) -> np.ndarray:
-    """A column as float64, NaN where a value is missing. Any other stray cell is an error.
+def read_numbers(
+    batch: Batch, column: str, unit: str = "", whole: bool = False, strays: bool = False
+) -> np.ndarray:
+    """A column as float64, NaN where a value is missing.
 
-    `whole` says that fractions are not to be expected, so that 1,178 is over a thousand.
+    Any other word is an error, or with `strays` +inf. `whole` says that fractions are not to be
+    expected, so that 1,178 is over a thousand.
     """
-    cells = batch.cells(column)
+    cells, words = batch.cells(column), None
     if isinstance(cells, _NUMBER_ARRAYS):
         floats = cells
     elif is_text(cells.type):
-        floats = _parse(batch, column, unit, whole)
+        floats, words = _parse(batch, column, unit, whole)
+        if words is not None and not strays:
+            raise batch.bad_cell(int(words.argmax()), column, _NOT_A_NUMBER)
     elif pa.types.is_decimal(cells.type):
         floats = cells.cast(pa.string()).cast(pa.float64())  # a direct cast can miss the nearest
     elif pa.types.is_boolean(cells.type):
@@ -104,32 +120,37 @@ def read_numbers(batch: Batch, column: str, unit: str = "", whole: bool = False)
         raise batch.bad_cell(
             int(infinite.argmax()), column, "is infinite. Correct it, or mark it as missing."
         )
-    return values
+    return values if words is None else np.where(words, np.inf, values)
 
 
-def _parse(batch: Batch, column: str, unit: str, whole: bool) -> pa.Array:
+def refuse_other_spelling(batch: Batch, column: str, values: np.ndarray) -> None:
+    """Raise if nearly all of a batch is strays that are numbers with another unit or mark."""
+    if np.count_nonzero(strays := values == np.inf) >= FEWEST_MISSPELT:
+        rows = np.flatnonzero(strays)
+        rows = rows[matches(batch.text(column, rows), _ANY_AMOUNT)]
+        if len(rows) >= max(FEWEST_MISSPELT, _MOST_MISSPELT * np.count_nonzero(~np.isnan(values))):
+            raise batch.bad_cell(rows[0], column, _NOT_A_NUMBER)
+
+
+def _parse(batch: Batch, column: str, unit: str, whole: bool) -> tuple[pa.Array, np.ndarray | None]:
+    """The numbers, and which cells are other words, if any is."""
     cells, source = batch.cells(column), batch.source
     mark = source.decimal or source.decimal_marks.get(column)
     if mark is None and matches(cells[:100], _SURE_POINT).any() and (plain := _cast(batch, column)):
         source.decimal_marks[column] = "."
-        return plain
+        return plain, None
     if (mark == "." or not _any_contains(cells, ".")) and (plain := _cast(batch, column)):
-        return plain
+        return plain, None
     text = _bare(without_missing(batch.text(column)), unit)
     if mark is None and (_any_contains(text, ".") or _any_contains(text, ",")):
         mark = source.decimal_marks[column] = _decimal_mark(batch, column, text, whole)
     mark = mark or "."
-    stray = ~matches(text, _NUMBER[mark]) & text.is_valid().to_numpy(zero_copy_only=False)
-    if stray.any():
-        raise batch.bad_cell(
-            int(stray.argmax()),
-            column,
-            "is not a number like the rest of the column. Correct it, mark it as missing, "
-            "or leave the column out.",
-        )
+    words = ~matches(text, f"{_NUMBER[mark]}|{_INFINITY}") & as_numpy(text.is_valid())
+    if has_words := words.any():
+        text = pc.if_else(words, None, text)
     group = "," if mark == "." else "."
     digits = pc.replace_substring_regex(text, f"[{group}{_GROUP_SPACES}]", "")
-    return pc.replace_substring(digits, ",", ".").cast(pa.float64())
+    return pc.replace_substring(digits, ",", ".").cast(pa.float64()), words if has_words else None
 
 
 def _cast(batch: Batch, column: str) -> pa.Array | None:

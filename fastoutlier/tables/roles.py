@@ -1,4 +1,4 @@
-"""Decides from the training rows which columns are numbers, categories or neither."""
+"""Decides from the training rows what each column holds, and whether it is of use."""
 
 import math
 from collections import Counter
@@ -12,22 +12,39 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastoutlier._parallel import SERIAL, Workers
-from fastoutlier.tables.batch import Batch, is_numeric
-from fastoutlier.tables.dates import looks_like_date
-from fastoutlier.tables.encoding import (
+from fastoutlier.tables.batch import Batch, is_numeric, matches
+from fastoutlier.tables.categories import count_categories, read_spellings
+from fastoutlier.tables.columns import (
     CategoryColumn,
-    Encoding,
+    Column,
+    DateColumn,
+    DurationColumn,
     NumberColumn,
-    count_categories,
-    read_spellings,
-    threads_for,
+    VectorColumn,
+    is_list,
+    is_vector,
 )
-from fastoutlier.tables.identifiers import disguise_of, holds_identifiers
-from fastoutlier.tables.numbers import looks_numeric, read_numbers, usual_unit, without_missing
+from fastoutlier.tables.dates import DAY, looks_like_date, settle_order
+from fastoutlier.tables.durations import looks_like_duration, read_durations
+from fastoutlier.tables.encoding import Encoding, threads_for
+from fastoutlier.tables.identifiers import are_identifiers, date_unit, holds_identifiers
+from fastoutlier.tables.numbers import (
+    looks_numeric,
+    read_numbers,
+    refuse_other_spelling,
+    usual_unit,
+    without_missing,
+)
+from fastoutlier.tables.strays import Census
+from fastoutlier.tables.wall_clock import read_wall_clock
 
 _SAMPLE = 2_000
+# The share of its values that may differ in a category: in text, and where the type declares one.
+_MOST_DISTINCT, _MOST_DECLARED = 0.5, 0.95
+_SUMMER_TIME = 3600
+_UNREADABLE = "neither numbers nor text"
 
-Role = NumberColumn | CategoryColumn | str  # a text is the reason to leave the column out
+Role = Column | str  # a text is the reason to leave the column out
 
 
 @dataclass(frozen=True)
@@ -47,12 +64,15 @@ class TrainingTable(NamedTuple):
 
 
 def choose_encoding(
-    batches: Sequence[Batch], choices: Choices, workers: Workers = SERIAL
+    batches: Sequence[Batch], choices: Choices, workers: Workers = SERIAL, dates: bool = False
 ) -> Encoding:
-    """An encoding for the first batch's columns, from the values in all batches."""
+    """An encoding for the first batch's columns, from the values in all batches.
+
+    Without `dates`, it leaves out dates, times of day and durations.
+    """
     names, columns, left_out = batches[0].rows.schema.names, [], {}
     workers = threads_for(sum(map(len, batches)), workers)
-    roles = workers.map(lambda name: _role(batches, name, choices), names)
+    roles = workers.map(lambda name: _role(batches, name, choices, dates), names)
     for name, found in zip(names, roles, strict=True):
         role = found() if callable(found) else found
         if not isinstance(role, str):
@@ -67,32 +87,42 @@ def choose_encoding(
     return Encoding(columns, left_out, names)
 
 
-def _role(batches: Sequence[Batch], name: str, choices: Choices) -> Role | Callable[[], Role]:
+def _role(
+    batches: Sequence[Batch], name: str, choices: Choices, dates: bool
+) -> Role | Callable[[], Role]:
     """Numbers in text are put off, since one column's decimal mark can settle the next one's."""
     if name in choices.left_out:
         return choices.left_out[name]
     if choices.only and name not in choices.only:
         return "not chosen"
     kind, wanted = batches[0].kind(name), name in choices.only
+    if is_list(kind) and name not in choices.categorical:
+        return _vectors(batches, name, wanted)
     if pa.types.is_nested(kind) or "binary" in str(kind) or isinstance(kind, pa.BaseExtensionType):
-        return "neither numbers nor text"
+        return _UNREADABLE
     if name in choices.categorical:
         return _categories(batches, name, wanted=True)
+    if pa.types.is_dictionary(batches[0].stored(name).type):
+        return _categories(batches, name, wanted, _MOST_DECLARED)
     if pa.types.is_temporal(kind):
-        return "dates"
-    is_declared = pa.types.is_dictionary(batches[0].stored(name).type)
-    if is_numeric(kind) and not is_declared:
-        return _numbers(batches, name, "", wanted)
+        if not dates or pa.types.is_interval(kind):
+            return "dates"
+        is_span = pa.types.is_duration(kind) or pa.types.is_time(kind)
+        return (_durations if is_span else _dates)(batches, name, wanted)
+    if is_numeric(kind):
+        return _numbers(batches, name, "", wanted, dates)
 
     sample = _sample(batches, name)
     if not len(sample):
         return "empty"
     if not wanted and holds_identifiers(name, sample):
         return "identifier"
-    if not is_declared and looks_numeric(sample, unit := usual_unit(sample)).mean() >= 0.5:
-        return partial(_numbers, batches, name, unit, wanted)
+    if looks_numeric(sample, unit := usual_unit(sample)).mean() >= 0.5:
+        return partial(_numbers, batches, name, unit, wanted, dates)
+    if dates and looks_like_duration(sample).mean() > 0.5:
+        return _durations(batches, name, wanted)
     if looks_like_date(sample).mean() > 0.5:
-        return "dates"
+        return _dates(batches, name, wanted) if dates else "dates"
     return _categories(batches, name, wanted)
 
 
@@ -112,31 +142,98 @@ def _spread(total: int, count: int) -> np.ndarray:
     return np.linspace(0, total - 1, min(total, count)).astype(int)
 
 
-def _numbers(batches: Sequence[Batch], name: str, unit: str, wanted: bool) -> Role:
-    parts = [read_numbers(batch, name, unit) for batch in batches]
-    values = parts[0] if len(parts) == 1 else np.concatenate(parts)
-    if (gaps := np.isnan(values)).any():
-        values = values[~gaps]
-    if not len(values):
-        return "empty"
-    if not wanted and (reason := _too_few(len(values), len(gaps)) or disguise_of(name, values)):
+def _numbers(batches: Sequence[Batch], name: str, unit: str, wanted: bool, dates: bool) -> Role:
+    parts = [read_numbers(batch, name, unit, strays=True) for batch in batches]
+    census = Census.of(batches, name, parts)
+    if census.has_levels():
+        return _categories(batches, name, wanted)
+    if reason := _too_few(len(values := census.values), census.n_rows, wanted):
         return reason
-    return NumberColumn(name, unit, float(max(values.max(), -values.min())))
+    counted = None if unit or (wanted and not dates) else date_unit(name, values)
+    if counted is None and not wanted and are_identifiers(name, values, census.words.total()):
+        return "identifier"
+    if census.is_mixed():
+        for batch, part in zip(batches, parts, strict=True):
+            refuse_other_spelling(batch, name, part)
+        role = _categories(batches, name, wanted=False)
+        return "numbers mixed with other text" if isinstance(role, str) else role
+    if counted is not None and not dates:
+        return "dates"
+    if counted:
+        return _dates(batches, name, wanted, counted)
+    size = float(max(values.max(), -values.min()))
+    return NumberColumn(name, unit, size, census.placeholders)
 
 
-def _too_few(n_values: int, n_rows: int) -> str | None:
+def _dates(batches: Sequence[Batch], name: str, wanted: bool, unit: str = "") -> Role:
+    order, doubt = (None, None) if unit else settle_order(batches, name)
+    # Dates in doubt are read as strays, which leaves the column usable if they are few.
+    settled = "" if doubt else order or ""
+    parts, offsets = zip(*(read_wall_clock(b, name, settled, unit) for b in batches), strict=True)
+    census = Census.of(batches, name, parts)
+    if doubt and (census.placeholders or census.words.total() > census.n_present / 5):
+        return f"dates that could be {order} or {doubt[2]}"
+    if census.is_mixed():
+        return "dates mixed with other text"
+    if reason := _too_few(len(census.values), census.n_rows, wanted):
+        return reason
+    zone = getattr(batches[0].kind(name), "tz", None) or ""
+    usual = () if zone else _usual_offsets([part for part in offsets if part is not None])
+    return DateColumn(name, settled, unit, zone, usual, census.placeholders)
+
+
+def _usual_offsets(parts: Sequence[np.ndarray]) -> tuple[int, ...]:
+    """The commonest UTC offset, and a second if the two may be one zone's winter and summer."""
+    known = np.concatenate([[], *(part[~np.isnan(part)] for part in parts)]).astype(np.int64)
+    offsets, counts = np.unique(known, return_counts=True)
+    usual = offsets[np.argsort(-counts, kind="stable")[:2]].tolist()
+    return tuple(offset for offset in usual if abs(offset - usual[0]) <= _SUMMER_TIME)
+
+
+def _durations(batches: Sequence[Batch], name: str, wanted: bool) -> Role:
+    census = Census.of(batches, name, [read_durations(batch, name) for batch in batches])
+    if census.is_mixed():
+        return "times mixed with other text"
+    if reason := _too_few(len(values := census.values), census.n_rows, wanted):
+        return reason
+    is_clock = (
+        not pa.types.is_duration(batches[0].kind(name))
+        and 0 <= values.min() <= values.max() <= DAY
+        and not matches(_sample(batches, name), ".*day.*").any()
+    )
+    return DurationColumn(name, bool(is_clock), census.placeholders)
+
+
+def _vectors(batches: Sequence[Batch], name: str, wanted: bool) -> Role:
+    columns = [batch.cells(name) for batch in batches]
+    columns = [lists for lists in columns if lists.null_count < len(lists)]
+    if not all(is_vector(lists.type) for lists in columns):
+        return _UNREADABLE
+    lengths = [pc.list_value_length(lists).drop_null().to_numpy() for lists in columns]
+    sizes = np.unique(np.concatenate([[], *lengths]))
+    if len(sizes) > 1:
+        return "lists of several lengths"
+    n_lists = sum(map(len, lengths)) if sizes.any() else 0
+    return _too_few(n_lists, sum(map(len, batches)), wanted) or VectorColumn(name, int(sizes[0]))
+
+
+def _too_few(n_values: int, n_rows: int, wanted: bool) -> str | None:
     """One value has nothing to be compared with."""
-    return "mostly empty" if n_values == 1 and n_rows > 2 else None
+    if not n_values:
+        return "empty"
+    return "mostly empty" if n_values == 1 and n_rows > 2 and not wanted else None
 
 
-def _categories(batches: Sequence[Batch], name: str, wanted: bool) -> Role:
+def _categories(
+    batches: Sequence[Batch], name: str, wanted: bool, most_distinct: float = _MOST_DISTINCT
+) -> Role:
     n_rows = sum(map(len, batches))
     if not wanted and n_rows > _SAMPLE:
         # Counting first spares folding the case of a million different texts.
-        distinct = [batch.distinct(name)[0].cast(pa.string()) for batch in batches]
-        is_exact = not pa.types.is_dictionary(batches[0].stored(name).type)
-        may_differ = is_exact and sum(map(len, distinct)) > n_rows / 2
-        if may_differ and pc.count_distinct(pa.chunked_array(distinct)).as_py() > n_rows / 2:
+        distinct = [_values_in_use(batch, name).cast(pa.string()) for batch in batches]
+        most = most_distinct * n_rows
+        may_differ = sum(map(len, distinct)) > most
+        if may_differ and pc.count_distinct(pa.chunked_array(distinct)).as_py() > most:
             return "identifier"
     spellings: Counter[tuple[str, Any]] = Counter()
     for batch in batches:
@@ -148,14 +245,18 @@ def _categories(batches: Sequence[Batch], name: str, wanted: bool) -> Role:
     for (key, label), count in sorted(spellings.items(), key=lambda at: (-at[1], str(at[0][1]))):
         counts[key] += count
         label_of.setdefault(key, label)
-    if not counts:
-        return "empty"
-    if not wanted and (reason := _too_few(counts.total(), n_rows)):
+    if reason := _too_few(counts.total(), n_rows, wanted):
         return reason
-    if not wanted and len(counts) > max(2, counts.total() / 2):
+    if not wanted and len(counts) > max(2, most_distinct * counts.total()):
         return "identifier" if counts.total() > n_rows / 2 else "text that seldom repeats"
     keys = sorted(counts, key=lambda key: (-counts[key], key))
     return CategoryColumn(name, keys, [label_of[key] for key in keys])
+
+
+def _values_in_use(batch: Batch, name: str) -> pa.Array:
+    """A declared category may list values that no row has."""
+    values, places = batch.distinct(name)
+    return values.filter(np.bincount(places + 1, minlength=len(values) + 1)[1:] > 0)
 
 
 def _label(value: Any) -> Any:

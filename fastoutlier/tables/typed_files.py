@@ -48,7 +48,7 @@ class ParquetFile:
             reporting_damage(self.source),
             self._open() as file,
         ):
-            blocks = file.iter_batches(_batch_rows(self.schema), use_threads=False)
+            blocks = file.iter_batches(_batch_rows(_values_a_row(file)), use_threads=False)
             yield from numbered((b.rename_columns(self.schema.names) for b in blocks), self.source)
 
 
@@ -89,7 +89,7 @@ class ArrayFile:
         return pa.record_batch(block)
 
     def batches(self) -> Iterator[Batch]:
-        size = _batch_rows(self.schema)
+        size = _batch_rows(len(self.schema))
         blocks = (self._block(start, start + size) for start in range(0, self.n_rows, size))
         return numbered(blocks, self.source)
 
@@ -128,8 +128,17 @@ def _array_columns(array: np.ndarray, file: str) -> dict[str, np.ndarray]:
     return dict(zip(distinct_names([""] * len(columns)), columns, strict=True))
 
 
-def _batch_rows(schema: pa.Schema) -> int:
-    return max(256, min(1 << 17, _BATCH_CELLS // max(1, len(schema))))
+def _values_a_row(file: pq.ParquetFile) -> int:
+    """A list counts as its length."""
+    if not file.num_row_groups:
+        return 1
+    group = file.metadata.row_group(0)
+    n_values = sum(group.column(at).num_values for at in range(group.num_columns))
+    return n_values // max(1, group.num_rows)
+
+
+def _batch_rows(width: int) -> int:
+    return max(256, min(1 << 17, _BATCH_CELLS // max(1, width)))
 
 
 def numbered(blocks: Iterable[pa.RecordBatch], source: Source) -> Iterator[Batch]:

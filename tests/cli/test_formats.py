@@ -214,7 +214,8 @@ def test_parquet_decimals_index_and_old_times(run, table):
     last_day = datetime.datetime(9999, 12, 31)
     stored = stored.set_column(1, "when", pa.array([last_day] * 300))
     pq.write_table(stored, "a.parquet", use_deprecated_int96_timestamps=True)
-    expected = scores(run, "clean.csv")
+    table.assign(**{table.columns[1]: "9999-12-31"}).to_csv("same.csv", index=False)
+    expected = scores(run, "same.csv")
     assert_allclose(scores(run, "a.parquet --missing -99.99"), expected, rtol=1e-12)
     assert pq.read_table("out.parquet")["when"][0].as_py() == last_day
 

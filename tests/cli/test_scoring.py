@@ -193,7 +193,7 @@ def test_labels(run, orders, labels, option, heading):
     [
         ("score absent.csv", "absent.csv: No such file"),
         ("score .", ".: Is a directory"),
-        ("score stray.csv", "stray.csv, line 5, column 'weight': 'heavy' is not a number"),
+        ("score stray.csv", "stray.csv, line 5, column 'weight': 'inf' is infinite"),
         ("score orders.csv stray.csv -m model.fo", "stray.csv, line 5, column 'weight'"),
         ("score orders.csv short.csv -m model.fo", "short.csv has no column 'weight'"),
         ("score orders.csv --ignore wieght", "no column 'wieght'. Its columns are 'order'"),
@@ -217,7 +217,7 @@ def test_labels(run, orders, labels, option, heading):
 def test_errors_are_short_and_change_nothing(run, orders, command, message):
     run("fit orders.csv -d lof --label fraud -o model.fo")
     stray = orders.astype({"weight": object})
-    stray.loc[3, "weight"] = "heavy"
+    stray.loc[3, "weight"] = "inf"
     stray.to_csv("stray.csv", index=False)
     orders.drop(columns="weight").to_csv("short.csv", index=False)
     Path("out.csv").write_text("old")
@@ -285,3 +285,50 @@ def test_p_values_and_a_new_share_for_a_saved_model(run):
         in run("score out.csv").output
     )
     assert "needs -o" in run("score rows.npy --p-values", fails=True).stderr
+
+
+@pytest.mark.parametrize("detector", ["auto", "knn"])
+def test_a_stray_word_is_counted_and_named(run, orders, detector):
+    run(f"fit orders.csv -d {detector} -o model.fo")
+    orders = orders.astype({"amount": object})
+    orders.loc[3, "amount"] = "plenty"
+    orders.to_csv("stray.csv", index=False)
+    for options in f"-d {detector} -o out.csv", "-m model.fo --plot out.png -o out.parquet":
+        printed = run(f"score stray.csv {options}").stdout
+        assert "1 row with a stray word" in printed
+        assert "outlier  amount = plenty (not a number)" in printed
+        assert results(options.split()[-1])["is_outlier"][3]
+    assert results()["amount"][3] == "plenty"
+
+
+def test_dates_and_times_are_shown_as_such(run, orders):
+    orders["took"] = pd.to_timedelta(np.random.default_rng(0).integers(600, 900, 300), "s")
+    orders.loc[5, "day"], orders.loc[6, "day"] = "2999-01-01", "soon"
+    orders.loc[8, "took"] = pd.Timedelta("-30h")
+    orders.to_csv("dates.csv", index=False)
+    printed = run("score dates.csv").stdout
+    for part in (
+        "dates and times: day, took",
+        "day = 2999-01-01 (usually about 202",
+        "day = soon (not a date)",
+        "took = -1 days 06:00:00 (usually about 00:1",
+    ):
+        assert part in printed
+
+
+@pytest.mark.parametrize("detector", ["auto", "knn"])
+def test_vectors_are_read_from_every_file_that_can_hold_them(run, detector):
+    random = np.random.default_rng(0)
+    X = random.normal(0, 0.1, (80, 70)).round(6)
+    prices = [*random.normal(50, 5, 79).round(2).tolist(), "ask"]
+    frame = pd.DataFrame({"price": prices, "text": list(X)})
+    frame.to_json("a.jsonl", orient="records", lines=True)
+    frame.astype({"price": str}).to_parquet("a.parquet")
+    np.save("a.npy", X.astype(np.float16))
+    assert (
+        "vectors: text (70 numbers)"
+        in run(f"score a.parquet -d {detector} --plot out.png -o a.csv").stdout
+    )
+    run(f"score a.jsonl -d {detector} -o out.csv")
+    assert_allclose(results()["outlier_score"], results("a.csv")["outlier_score"])
+    assert "embedding: column1, " in run(f"score a.npy -d {detector}").stdout

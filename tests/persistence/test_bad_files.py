@@ -34,8 +34,8 @@ def test_any_cut_or_changed_byte_is_refused(loading):
 
 
 def test_newer_and_foreign_files(loading):
-    with pytest.raises(ModelFileError, match=r"version 3.*Upgrade"):
-        loading(GOOD[:12] + b"\3" + GOOD[13:])
+    with pytest.raises(ModelFileError, match=r"version 4.*Upgrade"):
+        loading(GOOD[:12] + b"\4" + GOOD[13:])
     with pytest.raises(ModelFileError, match="not a fastoutlier model"):
         loading(pickle.dumps([1, 2]))
 

@@ -3,7 +3,8 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastoutlier.tables.encoding import CategoryColumn, NumberColumn
+from fastoutlier.tables.columns import CategoryColumn, NumberColumn
+from fastoutlier.tables.encoding import Encoding
 from fastoutlier.tables.features import Features
 from fastoutlier.tables.roles import Choices, choose_encoding
 from tests.tables.helpers import batch_of
@@ -36,7 +37,8 @@ def encoding_of(choices=None, /, **columns):
         ("note", [None] * 5 + ["late"], "mostly empty"),
         ("extra", ["NA"] * 5 + ["2"], "mostly empty"),
         ("extra", pa.array([None] * 6, pa.string()), "empty"),
-        ("tags", [[1]] * 6, "neither numbers nor text"),
+        ("tags", [["a"]] * 6, "neither numbers nor text"),
+        ("tags", [[1], [1, 2]] * 3, "lists of several lengths"),
     ],
 )
 def test_columns_that_are_left_out(name, cells, reason):
@@ -66,9 +68,25 @@ def test_values_that_contradict_the_name_or_are_few_stay(name, cells):
     assert encoding_of(**{name: cells}).left_out == {}
 
 
-def test_a_mostly_numeric_column_never_becomes_categories():
-    with pytest.raises(ValueError, match="row 4, column 'x': 'two'"):
-        encoding_of(x=["1", "2", "1", "two", "1", "2"])
+@pytest.mark.parametrize("n_customers", [2, 40, 250, 500])
+@pytest.mark.parametrize("name", ["customer_id", "zip"])
+def test_a_declared_category_is_believed(name, n_customers):
+    for values in (
+        np.arange(1000) % n_customers + 10_000,
+        [f"0{n % n_customers}00" for n in range(1000)],
+    ):
+        declared = pa.array(values).dictionary_encode()
+        assert encoding_of(**{name: declared}).describe() == {
+            name: f"category of {n_customers} values"
+        }
+
+
+@pytest.mark.parametrize("n_rows", [50, 3000])
+def test_a_declared_category_that_never_repeats_teaches_nothing(n_rows):
+    codes = pa.array(range(n_rows)).dictionary_encode()
+    assert encoding_of(x=np.arange(n_rows) / 3, code=codes).left_out == {"code": "identifier"}
+    unused = pa.DictionaryArray.from_arrays(np.arange(n_rows) % 3, codes.dictionary)
+    assert encoding_of(code=unused).describe() == {"code": "category of 3 values"}
 
 
 def test_choices_overrule():
@@ -88,7 +106,7 @@ def test_choices_overrule():
 
 @pytest.mark.parametrize("unit", [1, 1e-200, 1e200])
 def test_numbers_get_unit_deviation(unit):
-    cells, numbers = np.multiply(X, unit)[:, None], np.zeros(1, int)
+    cells, numbers = np.multiply(X, unit)[:, None], Encoding.of_numbers(["x"])
     scaled = Features.of(cells, numbers, scale=True).apply(cells)
     assert_allclose(scaled[:, 0], (np.array(X) - 2) / np.std(X))
     assert_array_equal(Features.of(cells, numbers, scale=False).apply(cells), cells)
