@@ -63,6 +63,8 @@ class Batch:
     def cells(self, column: str, rows: np.ndarray | None = None) -> pa.Array:
         """The column's values, or those in some rows, with one type for all text."""
         cells = self.stored(column)
+        if isinstance(cells, pa.NumericArray):
+            return cells if rows is None else cells.take(rows)
         if isinstance(cells, pa.DictionaryArray):
             places = cells.indices if rows is None else cells.indices.take(rows)
             return _plain(cells.dictionary).take(places)

@@ -72,7 +72,7 @@ class Features:
             diagonal = np.hypot.reduce(np.where(self.n_values > 0, 1.0, np.nan_to_num(spans)))
             return min(_STRAY_DISTANCE * float(diagonal or 1), LARGEST_VALUE)
 
-    @property
+    @cached_property
     def width(self) -> int:
         return int(self.widths.sum())
 
@@ -126,7 +126,7 @@ class Features:
         if cells is not given and (strays := given == np.inf).any():
             scaled[strays] += self._far
         np.minimum(np.maximum(scaled, -LARGEST_VALUE, out=scaled), LARGEST_VALUE, out=scaled)
-        if not self.n_values.any():
+        if not np.count_nonzero(self.n_values):
             return scaled
         out, numbers = np.zeros((len(cells), self.width)), self.n_values == 0
         out[:, self.starts[numbers]] = scaled[:, numbers]
