@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from fastoutlier._parallel import SERIAL, Workers
@@ -98,4 +99,5 @@ def _names_by_position(encoding: Encoding, count: int, model: str) -> Sequence[s
 
 
 def _names_of(labels: Sequence[Any]) -> list[str]:
-    return distinct_names(map(str, labels))
+    # Stepping through a pandas index takes several times as long as listing it.
+    return distinct_names(map(str, labels.tolist() if isinstance(labels, pd.Index) else labels))

@@ -123,6 +123,7 @@ class _Head:
             if typed[body].sum() > half:
                 self.fits[:, at], clashes[:, at] = typed, given & ~typed
         self.n_fits, self.n_clashes = self.fits.sum(axis=1), clashes.sum(axis=1)
+        self._n_typed = np.count_nonzero(self.fits.any(axis=0))
         typical = self.n_fits > np.median(self.n_fits[body]) / 2
         self.data = np.flatnonzero((self.lengths == width) & typical & (self.n_clashes == 0))
         self.in_use = (self.cells[body] != "").any(axis=0)
@@ -165,7 +166,8 @@ class _Head:
         for at in candidates:
             if start <= at < best and self.n_fits[at] > self.n_clashes[at]:
                 raise self._unclear(at)
-        if self.n_clashes[best + 1] > 1 and not self.n_fits[best + 1]:
+        # With one column of numbers, a word in its first row may as well be a stray.
+        if self.n_clashes[best + 1] and not self.n_fits[best + 1] and self._n_typed > 1:
             line = self.rows[best + 1].line
             raise ValueError(
                 f"{self.file}: line {line} looks like units or a second header. "

@@ -110,6 +110,7 @@ def test_names_and_rows(read, contents, names, n_rows):
         ('x,note\n1,a\n2,b\n3,"c\n4,d\n5,e\n', "line 4: a quote is not closed"),
         (CLEAN + "Total,1239.375,1509\n", "line 6.*row of totals.*--last-row"),
         (HEADER + ",EUR,pieces\n" + BODY, "line 2 looks like units"),
+        (HEADER + ",$,-\n" + BODY, "line 2 looks like units"),
         (CLEAN.encode("cp1252"), "not utf-8 text.*--encoding"),
         (CLEAN.encode("utf-16"), "not utf-8 text.*--encoding"),
         (CLEAN.encode("utf-16-le").replace(b"\xf6", b"o"), "not utf-8 text.*--encoding"),
