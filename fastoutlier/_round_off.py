@@ -65,7 +65,8 @@ def _suspects(X: np.ndarray) -> list[int]:
         sample = X[hashes < np.uint64(2**64 // len(X) * _SAMPLE_ROWS)]
         if len(sample) > _SAMPLE_ROWS // 2:
             sample = np.sort(np.array(sample.T, np.float64, order="C"))
-            apart = np.diff(sample) > _LINKS[0] * np.abs(sample).max(axis=1, keepdims=True)
+            with np.errstate(invalid="ignore"):  # stray words are infinite
+                apart = np.diff(sample) > _LINKS[0] * np.abs(sample).max(axis=1, keepdims=True)
             return np.flatnonzero(~apart.all(axis=1)).tolist()
     return list(range(X.shape[1]))
 

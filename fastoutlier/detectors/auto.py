@@ -1,46 +1,44 @@
 """The default detector: nothing to tune, and linear in the number of rows."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from fastoutlier._parallel import Workers
-from fastoutlier._validation import LARGEST_VALUE, as_kernel_array
+from fastoutlier._validation import as_kernel_array
 from fastoutlier.detectors.state import Within
 from fastoutlier.detectors.table_detector import Cells, TableDetector
 from fastoutlier.detectors.thresholds import Fences
-from fastoutlier.recipe.explanation import explain
+from fastoutlier.recipe.explanation import Explainer
+from fastoutlier.recipe.learning import learn_recipe
 from fastoutlier.recipe.recipe import Recipe
-from fastoutlier.tables.encoding import CATEGORY, Encoding
-
-_LARGEST_SEED = 2**31 - 1
+from fastoutlier.tables.encoding import Encoding
 
 
 class AutoState(NamedTuple):
     encoding: Encoding
     cells: Cells
-    seed: Annotated[int, Within(0, _LARGEST_SEED)]
-    clean_history: bool
+    recipe: Recipe
     scores: Annotated[np.ndarray, Within(shape=("n",))]
-    recipe: Any = None  # follows from the rest, so it is not saved
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class AutoDetector(TableDetector):
     """A detector with nothing to tune. It takes a frame as it comes, or an array with gaps.
 
-    One score finds rows that are remote from most others, rows just outside a tight cluster, a cell
-    that contradicts the rest of its row, a rare category, and one extreme cell. It is about 1 or
-    less for nine rows in ten.
+    It learns what to expect in each cell, given the rest of the row. One score finds a number, label
+    or date that doesn't fit its row, an extreme cell, a rare category, a strange embedding, and rows
+    that are remote from most others or just outside a tight cluster. It is about 1 or less for nine
+    rows in ten.
 
     Parameters
     ----------
     clean_history : whether the training rows are known to hold no outliers. A new row is then
         judged by its few nearest ones.
-    random_state : seeds the choice of references among more than 1,024 rows. The order of the rows
-        plays no part. None draws anew at each fit.
+    random_state : seeds the samples that are drawn from more than 1,024 rows. The order of the
+        rows plays no part. None draws anew at each fit.
     threshold, contamination, n_jobs, progress : as in `LOF`.
     """
 
@@ -53,34 +51,22 @@ class AutoDetector(TableDetector):
     def _fit_cells(self, encoding: Encoding, cells: np.ndarray, workers: Workers) -> AutoState:
         if not isinstance(self.clean_history, bool | np.bool_):
             raise ValueError(f"clean_history must be True or False; got {self.clean_history!r}.")
-        seed = int(check_random_state(self.random_state).randint(_LARGEST_SEED))
-        clean = bool(self.clean_history)
-        recipe = Recipe(finite := _finite(cells), encoding.kinds == CATEGORY, seed, clean, workers)
-        return AutoState(encoding, cells, seed, clean, recipe.scores(finite, workers), recipe)
+        random = np.random.RandomState(check_random_state(self.random_state).randint(2**31 - 1))
+        recipe = learn_recipe(cells, encoding.kinds, random, bool(self.clean_history), workers)
+        return AutoState(encoding, cells, recipe, recipe.scores(cells, workers))
 
     def _adopt(self, state: AutoState) -> np.ndarray:
-        if state.recipe is None:
-            if len(state.cells) < 2 or len(state.encoding.names) != self.n_features_in_:
-                raise ValueError("the cells have too few rows, or other columns than the model.")
-            cells, is_category = as_kernel_array(state.cells), state.encoding.kinds == CATEGORY
-            quiet = self._workers()._replace(progress=False)
-            recipe = Recipe(_finite(cells), is_category, state.seed, state.clean_history, quiet)
-            state = state._replace(cells=cells, recipe=recipe)
-        self._state = state
+        if len(state.cells) < 2 or len(state.encoding.names) != self.n_features_in_:
+            raise ValueError("the cells have too few rows, or other columns than the model.")
+        self._state, self._explainer = state, Explainer(state.recipe, state.cells)
         return state.scores
 
     def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
-        return self._state.recipe.scores(_finite(X), workers)
+        return self._state.recipe.scores(as_kernel_array(X), workers)
 
     def _explain_rows(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
         shares, _, *nearest = self._explain_fully(X, count, workers)
         return shares, *nearest
 
     def _explain_fully(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
-        return explain(self._state.recipe, _finite(X), count, workers)
-
-
-def _finite(cells: np.ndarray) -> np.ndarray:
-    """The recipe takes a stray word as a huge number."""
-    cells = as_kernel_array(cells)
-    return np.minimum(cells, LARGEST_VALUE) if np.isinf(cells).any() else cells
+        return self._explainer.explain(as_kernel_array(X), count, workers)

@@ -8,7 +8,6 @@ import numpy as np
 
 import fastoutlier
 from fastoutlier._names import DETECTORS
-from fastoutlier._round_off import Anchors
 from fastoutlier._validation import LARGEST_VALUE
 from fastoutlier.detectors.base import Detector
 from fastoutlier.detectors.table_detector import Cells, TableDetector
@@ -22,7 +21,10 @@ from fastoutlier.persistence.encodings import (
     unpack_encoding,
     unpack_features,
 )
+from fastoutlier.persistence.recipes import pack_recipe, unpack_recipe
 from fastoutlier.persistence.record import Record, Tree
+from fastoutlier.persistence.round_off import pack_round_off, unpack_round_off
+from fastoutlier.recipe.recipe import Recipe
 from fastoutlier.table_model import TableModel, TableState
 from fastoutlier.tables.encoding import Encoding
 
@@ -141,8 +143,9 @@ def _pack_state(state: Any, optional: dict[str, str]) -> Tree:
         if isinstance(value, TrainingSet):
             rows = value.point_of_row.astype(np.int32, copy=False)
             tree |= {"metric": value.metric, "points": value.points, "point_of_row": rows}
-            if value.round_off:
-                tree["round_off"] = [anchors._asdict() for anchors in value.round_off]
+            tree |= pack_round_off(value.round_off or ())
+        elif isinstance(value, Recipe):
+            tree[name] = pack_recipe(value)
         elif isinstance(value, Encoding):
             tree[name] = pack_encoding(value)
         elif hasattr(value, "_fields"):
@@ -176,6 +179,8 @@ def _unpack_field(kind: Any, saved: Record, name: str, known: SimpleNamespace) -
     if kind is Cells:
         known.n = len(cells := unpack_cells(saved, known.encoding))
         return cells
+    if kind is Recipe:
+        return unpack_recipe(saved.record(name), known.encoding)
     if kind is Detector:
         return unpack_detector(saved.record(name))
     if hasattr(kind, "_fields"):
@@ -209,15 +214,8 @@ def _unpack_training(saved: Record, known: SimpleNamespace) -> TrainingSet:
     weights = np.bincount(point_of_row, minlength=len(points))
     saved.require(len(point_of_row) > 1 and weights.all(), "leaves a point out", "point_of_row")
     known.points, known.rows = len(points), len(point_of_row)
-    records = saved.records("round_off") if saved.has("round_off") else []
-    round_off = tuple(_unpack_anchors(record, known.columns) for record in records)
+    round_off = unpack_round_off(saved, known.columns)
     return TrainingSet(ExactIndex(points, metric), point_of_row, weights, round_off)
-
-
-def _unpack_anchors(saved: Record, width: int) -> Anchors:
-    values = saved.array("values", np.float64, (None,), -LARGEST_VALUE, LARGEST_VALUE)
-    saved.require(len(values) and (np.diff(values) >= 0).all(), "is empty or unsorted", "values")
-    return Anchors(saved.integer("column", 0, width - 1), values, saved.number("reach", 0))
 
 
 def _checked_points(saved: Record, width: int, metric: str) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""AutoDetector's recipe, over cells: numbers, category codes and NaN for a gap."""
+"""AutoDetector's recipe, over the cells that `tables.encoding` describes."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastoutlier._kernels.auto.linear import LowRank, fill_gaps
 
-_LEAST_NOISE, _CONCEALED_NOISE = 0.003, 0.2
+_LEAST_NOISE, _CONCEALED_NOISE = 0.0005, 0.2
 _ROWS_PER_FREEDOM = 45
 _ROUNDS_WITH_GAPS = 4
 _LEAST_RIDGE = 0.2

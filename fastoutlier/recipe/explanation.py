@@ -1,82 +1,118 @@
-"""Traces AutoDetector's views back to columns, and finds what similar rows hold there."""
+"""Traces a score back to the cells that made it, and gives what was expected in each."""
 
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
+from fastoutlier._kernels.auto.linear import multiply
+from fastoutlier._kernels.auto.scales import worst_cells
 from fastoutlier._parallel import Workers
-from fastoutlier.explanation import blend_shares, nearest_other_rows, usual_values
+from fastoutlier.explanation import blend_shares, nearest_other_rows
 from fastoutlier.neighbors.training import TrainingSet
-from fastoutlier.recipe.recipe import Placed, Recipe
+from fastoutlier.recipe.recipe import Placed, Recipe, in_parts
 
-_SIMILAR_ROWS = 7
 _GAP_DISTANCE = 1.0
 # Each category becomes a point on a few circles, so that any two differ by several deviations.
 _TURNS, _RADIUS = np.array([2.39996323, 1.0, 4.44288294]), 0.5
 
 
-def explain(
-    recipe: Recipe, cells: np.ndarray, count: int, workers: Workers
-) -> tuple[np.ndarray, ...]:
-    """`(shares, expected, neighbors, distances)`. `expected` holds cells."""
+class Explainer:
+    """Scoring needs no index over the training rows, so the first explanation builds one."""
 
-    def in_parts(work: Any, cells: np.ndarray) -> np.ndarray:
-        parts = workers.over_ranges(
-            lambda a, b: work(recipe, cells[a:b]), len(cells), recipe.task_rows
+    def __init__(self, recipe: Recipe, cells: np.ndarray) -> None:
+        self._recipe, self._cells, self._layout = recipe, cells, recipe.reader.layout
+        self._training: TrainingSet | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._recipe, self._cells)
+
+    def explain(self, cells: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
+        """`(shares, expected, neighbors, distances)`. The first two have an entry for each cell."""
+        if self._training is None:
+            points = in_parts(
+                lambda a: self._points(a, self._recipe.place(a)), self._cells, workers
+            )
+            metric = "euclidean" if self._recipe.vectors else "manhattan"
+            self._training = TrainingSet.of(points, metric, workers)
+
+        def work(part: np.ndarray) -> np.ndarray:
+            expected = self._expected(part, placed := self._recipe.place(part))
+            return np.hstack(
+                [self._shares(part, placed, expected), expected, self._points(part, placed)]
+            )
+
+        shares, expected, points = np.hsplit(
+            in_parts(work, cells, workers), cells.shape[1] * np.arange(1, 3)
         )
-        return np.concatenate(parts)
+        nearest = nearest_other_rows(self._training, points.copy(), count, workers)
+        return shares.copy(), expected.copy(), *nearest
 
-    # Scoring needs no index over the training rows, so the model keeps none.
-    training = TrainingSet.of(in_parts(_points, recipe.cells), "manhattan", workers)
-    shares = in_parts(_shares, cells)
-    # The leading cell is the suspect, so it has no say in which rows are similar.
-    others = cells.copy()
-    others[np.arange(len(cells)), shares.argmax(axis=1)] = np.nan
-    similar = min(_SIMILAR_ROWS, len(recipe.cells))
+    def _points(self, cells: np.ndarray, placed: Placed) -> np.ndarray:
+        recipe, layout = self._recipe, self._layout
+        angles = (cells[:, layout.categories, None] * _TURNS).reshape(len(cells), -1)
+        circles = np.nan_to_num(_RADIUS * np.hstack([np.cos(angles), np.sin(angles)]))
+        gaps = _GAP_DISTANCE * (~np.isfinite(cells)).sum(axis=1, keepdims=True)
+        vectors = [
+            v.centred(cells[:, at])[0] for v, at in zip(recipe.vectors, layout.vectors, strict=True)
+        ]
+        return np.hstack([multiply(placed.positions, recipe.whitening), circles, gaps, *vectors])
 
-    def typical(queries: np.ndarray, workers: Workers) -> np.ndarray:
-        lists = training.index.nearest(queries, min(similar, len(training.points)), workers)
-        rows = training.nearest_rows(lists, similar, workers)[1]
-        return usual_values(recipe.cells, rows, recipe.is_category)
+    def _expected(self, cells: np.ndarray, placed: Placed) -> np.ndarray:
+        recipe, layout, out = self._recipe, self._layout, np.empty(cells.shape)
+        numbers = recipe.reader.in_own_units(placed.expected)
+        out[:, layout.numbers] = numbers[:, : len(layout.numbers)]
+        # A date is told more closely by an earlier one and their usual difference.
+        for at, pair in reversed(list(enumerate(recipe.reader.columns.pairs, len(layout.numbers)))):
+            earlier, later = layout.numbers[layout.dates[pair]]
+            if (
+                recipe.reader.columns.scales.units[at]
+                < recipe.reader.columns.scales.units[layout.dates[pair[1]]]
+            ):
+                for own, other, sign in (later, earlier, 1), (earlier, later, -1):
+                    told = cells[:, other] + sign * numbers[:, at]
+                    is_sound = np.isfinite(told) & (
+                        placed.read.leads[:, layout.numbers.searchsorted(other)] < 1
+                    )
+                    out[is_sound, own] = told[is_sound]
+        for label, at in zip(recipe.labels, layout.categories, strict=True):
+            out[:, at] = label.expected(placed.read.codes)
+        for vector, place in zip(recipe.vectors, layout.vectors, strict=True):
+            out[:, place] = vector.expected(cells[:, place])
+        return out
 
-    queries = in_parts(_points, others)
-    queries[:, -1] = 0  # rows without gaps have more to tell
-    expected = training.in_batches(queries, similar, typical, workers)
-    return shares, expected, *nearest_other_rows(training, in_parts(_points, cells), count, workers)
+    def _shares(self, cells: np.ndarray, placed: Placed, expected: np.ndarray) -> np.ndarray:
+        """Each view splits its part of the score among the cells."""
+        recipe, layout, read = self._recipe, self._layout, placed.read
+        weights = blend_shares(recipe.views(cells, placed).T).T[:, :, None] ** 4
+        one_by_one = (a.reshape(-1, 1) for a in (read.values, read.leads, *placed[1:3]))
+        residuals, extremes = worst_cells(*one_by_one, recipe.bars.lead).reshape(2, len(cells), -1)
+        positions = self._of_cells(np.where(np.isnan(read.values), 0, placed.positions) ** 2)
+        rarities, misfits = np.zeros((2, *cells.shape))
+        rarities[:, layout.categories], misfits[:, layout.categories] = (
+            placed.rarities.T,
+            placed.misfits.T,
+        )
+        parts = [
+            positions + (rarities / 2) ** 2,
+            self._of_cells((residuals + read.leads) ** 2),
+            self._of_cells(residuals**4),
+            self._of_cells(extremes**2),
+            rarities**4,
+            misfits**8,
+        ]
+        for vector, place in zip(recipe.vectors, layout.vectors, strict=True):
+            parts.append(own := np.zeros(cells.shape))
+            own[:, place] = (
+                vector.centred(cells[:, place])[0] - vector.centred(expected[:, place])[0]
+            ) ** 2
+        return blend_shares(
+            sum(w * blend_shares(part) for w, part in zip(weights, parts, strict=True))
+        )
 
-
-def _points(recipe: Recipe, cells: np.ndarray) -> np.ndarray:
-    angles = (cells[:, recipe.is_category, None] * _TURNS).reshape(len(cells), -1)
-    circles = np.nan_to_num(_RADIUS * np.hstack([np.cos(angles), np.sin(angles)]))
-    n_gaps = np.isnan(cells).sum(axis=1, keepdims=True)
-    return np.hstack([recipe.whiten(recipe.place(cells).values), circles, _GAP_DISTANCE * n_gaps])
-
-
-def _shares(recipe: Recipe, cells: np.ndarray) -> np.ndarray:
-    """Each view splits its part of the score among the columns."""
-    placed = recipe.place(cells)
-    views = recipe.views(placed)
-    weights = blend_shares(views.T)[:, :, None] ** 4
-    surprises = np.zeros(cells.shape) if placed.surprises is None else placed.surprises
-    wide, near = _gaps(recipe, placed) * ~np.isnan(cells)
-    parts = (wide + surprises / 2) ** 2, near**2, placed.residuals**4, surprises**4, placed.leads**2
-    return blend_shares((weights * np.stack([*map(blend_shares, parts)], axis=1)).sum(axis=1))
-
-
-def _gaps(recipe: Recipe, placed: Placed) -> np.ndarray:
-    """Each cell's mean gap to the references of the wide neighbourhood, and of the near one."""
-    values, references = recipe.reference_values, recipe.references
-    distances = cdist(recipe.whiten(placed.values), recipe.whiten(values), "cityblock")
-    distances[distances == 0] = np.finfo(float).max  # a row explains nothing about itself
-    central = np.argsort(distances + references.barred[0, : len(values)], axis=1, kind="stable")
-    out = np.zeros((2, *placed.values.shape))
-    for gaps, order, size in zip(
-        out,
-        (central, distances.argsort(axis=1, kind="stable")),
-        (references.wide, references.near),
-        strict=True,
-    ):
-        for rank in range(size):
-            gaps += np.abs(values[order[:, rank]] - placed.values) / size
-    return out
+    def _of_cells(self, of_numbers: np.ndarray) -> np.ndarray:
+        """The two dates of a difference share its blame."""
+        layout, out = self._layout, np.zeros((len(of_numbers), self._layout.width))
+        out[:, layout.numbers] = of_numbers[:, : len(layout.numbers)]
+        for at, pair in enumerate(self._recipe.reader.columns.pairs, len(layout.numbers)):
+            out[:, layout.numbers[layout.dates[pair]]] += of_numbers[:, at, None] * [0.49, 0.51]
+        return out

@@ -1,103 +1,139 @@
 """Learns what is usual in each column, from all rows: a sample would miss rare values by luck."""
 
+from functools import partial
+
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import ndtr, ndtri
 
-from fastoutlier._kernels.auto.scales import KNEE, KNOTS, RANK_WEIGHT, Scales
+from fastoutlier._kernels.auto.scales import KNOTS, Scales
 from fastoutlier._parallel import Workers
+from fastoutlier.recipe.bulk import bulk_of, is_group_of_a_label
 
 # Values differ by round-off alone within these shares of their size, or of the usual range.
 _OF_SIZE, _OF_RANGE = 2.0**-49, 1e-9
 _TAIL, _LEAST_TAIL = 0.005, 5
-# The usual range ends within this many central 90% ranges, or frequent errors would stretch it.
-_LONGEST_TAIL = 50
 _CLIPPED, _SUMMARY_VALUES = 0.01, 4096
 _LEAST_DEVIATION = 0.25
+# The weight of a value's normal score. The rest goes to its deviation.
+_RANK_WEIGHT = 0.37
+# A deviation keeps its size up to about here, and grows as its logarithm beyond.
+_KNEE = 1.6
+# A lead is shared by many from this share of the rows on, or from this many.
+_MANY, _FEWEST_MANY = 0.0015, 6
+# A constant shows no spread, so this many times its own size stand in for its range.
+_CONSTANT_RANGE = 100.0
+NO_UNIT = 1e300  # of an empty column
+_BINS = 64
 _VALUES_PER_TASK = 1 << 17
 
 
 def learn_scales(
-    cells: np.ndarray, is_category: np.ndarray, workers: Workers
+    numbers: np.ndarray, labels: np.ndarray, clean_history: bool, workers: Workers
 ) -> tuple[Scales, np.ndarray]:
     """The scales, and the share of each column's variance in normal scores that ties conceal."""
 
     def learn(start: int, stop: int) -> list[tuple]:
-        columns = np.array(cells[:, start:stop].T, order="C")
-        return [
-            _learn_column(values[: 0 if skipped else None])
-            for values, skipped in zip(columns, is_category[start:stop], strict=True)
-        ]
+        columns = np.array(numbers[:, start:stop].T, order="C")
+        columns.sort()
+        return [learn_one(at, values) for at, values in enumerate(columns, start)]
 
-    size = max(min(4, cells.shape[1] // (2 * workers.threads)), 1, _VALUES_PER_TASK // len(cells))
-    learnt = [one for part in workers.over_ranges(learn, cells.shape[1], size) for one in part]
-    *fields, concealed = (np.array(field, np.float64) for field in zip(*learnt, strict=True))
-    return Scales(*fields), concealed
+    def learn_one(at: int, values: np.ndarray) -> tuple:
+        values = values[: values.searchsorted(np.inf)]  # stray words and gaps come last
+        if not len(values):
+            return [0.0], np.zeros((1, 2)), 0, NO_UNIT, 1, 0
+        is_explained = partial(is_group_of_a_label, numbers[:, at], labels)
+        learnt = _learn_column(values if clean_history else values[bulk_of(values, is_explained)])
+        return *learnt, _shared_leads(values, *learnt[2:4])
+
+    width = numbers.shape[1]
+    size = max(min(4, width // (2 * workers.threads)), 1, _VALUES_PER_TASK // len(numbers))
+    learnt = [one for part in workers.over_ranges(learn, width, size) for one in part]
+    knots, heights = np.full((width, KNOTS), np.inf), np.zeros((width, KNOTS, 2))
+    (edges, shared), (units, concealed) = np.empty((2, width, 2)), np.empty((2, width))
+    for at, column in enumerate(learnt):
+        own, own_heights, edges[at], units[at], concealed[at], shared[at] = column
+        knots[at, : len(own)] = own
+        heights[at] = own_heights[np.minimum(np.arange(KNOTS), len(own) - 1)]
+    return Scales(knots, heights, edges, units, shared, bins_of(knots)), concealed
+
+
+def bins_of(knots: np.ndarray) -> np.ndarray:
+    """A bin for each knot, or for each pair of them where they are many."""
+    counts = np.isfinite(knots).sum(axis=1, keepdims=True)
+    return (1 + (np.minimum(np.arange(KNOTS), counts - 1) >> (counts > _BINS))).astype(np.int32)
+
+
+def _shared_leads(values: np.ndarray, edges: tuple[float, float], unit: float) -> np.ndarray:
+    """A mean over several ranks, so that a growing group comes to count as many by degrees."""
+    many = max(int(_MANY * len(values)), _FEWEST_MANY)
+    ranks = np.minimum(np.arange(many, 4 * many), len(values) - 1)
+    with np.errstate(over="ignore"):
+        leads = np.array([edges[0] - values[ranks], values[-1 - ranks] - edges[1]]) / unit
+    return np.expm1(np.log1p(leads.clip(0, 1e30) * (ranks < len(values) / 2)).mean(axis=1))
 
 
 def _learn_column(values: np.ndarray) -> tuple:
-    values.sort()
-    values = values[: values.searchsorted(np.inf)]  # gaps come last
-    knots, scores, n = np.full(KNOTS, np.inf), np.zeros(KNOTS), len(values)
-    if not n:
-        return knots, scores, scores, 0, np.inf, 0, 0, 1
-    knots[0] = median = values[(n - 1) // 2]
+    """The knots, their heights, the edges, the unit and the concealed share, of sorted values."""
+    n = len(values)
+    median = values[(n - 1) // 2]
     noise = _OF_SIZE * abs(median)
     if noise > 0.5 and abs(median) <= 2.0**53:  # whole numbers that differ are not round-off
         noise = 0.5
     if values[-1] - values[0] <= noise:
-        return knots, scores, scores, median, 0, median - noise, median + noise, 1
+        unit = _CONSTANT_RANGE * (abs(median) or 1)
+        return [median], np.zeros((1, 2)), (median - noise, median + noise), unit, 1
     low, high = _usual_range(values, median, noise)
     noise += _OF_RANGE * (high - low)
     low, high = _usual_range(values, median, min(noise, (high - low) / 4))
 
     # Knots lie evenly in normal scores. Tied rows share the mean score of their stretch.
-    reach = ndtri(1 - 0.5 / n)
-    chosen = values[(n * ndtr(np.linspace(-reach, reach, KNOTS - 3))).astype(np.int64)]
-    chosen = np.sort(np.append(chosen, [low, high]))
-    chosen = chosen[np.diff(chosen, prepend=-np.inf) > noise]
-    below = values.searchsorted(chosen - noise / 2) / n
-    up_to = values.searchsorted(chosen + noise / 2, "right") / n
-    up_to = np.maximum(up_to, below + 0.5 / n)  # a shortened range may end between rows
-    means = (_density(below) - _density(up_to)) / (up_to - below)
-    knots[: len(chosen)], scores[: len(chosen)], scores[len(chosen) :] = chosen, means, means[-1]
-    moments = (_moment(below) - _moment(up_to)) + (up_to - below) * (1 - means**2)
+    reach = ndtri(1 - max(0.5 / n, _TAIL / 2))
+    knots = values[(n * ndtr(np.linspace(-reach, reach, KNOTS - 3))).astype(np.int64)]
+    knots = np.sort(np.append(knots.clip(low, high), [low, high]))
+    knots = knots[np.diff(knots, prepend=-np.inf) > min(noise, (high - low) / 4)]
+    below = values.searchsorted(knots - noise / 2) / n
+    up_to = values.searchsorted(knots + noise / 2, "right") / n
+    scores = (_density(below) - _density(up_to)) / (up_to - below)
+    concealed = (_moment(below) - _moment(up_to)) + (up_to - below) * (1 - scores**2)
 
     summary = values[np.linspace(0, n - 1, min(n, _SUMMARY_VALUES)).round().astype(np.int64)]
-    summary = np.clip(summary, *_inner(values, int(np.ceil(_CLIPPED * n)))) - median
-    deviation = 1.25 * np.abs(summary - summary.mean()).mean()
+    skipped = int(np.ceil(_CLIPPED * n))
+    summary = np.clip(summary, *np.sort(values[[skipped, -1 - skipped]])) - median
     # Where one value fills the column, that would blow the others up. Their rarity is the measure.
-    ends = scores[[max(chosen.searchsorted(end, "right") - 1, 0) for end in (low, high)]]
-    least = _LEAST_DEVIATION * (high - low) / max(ends[1] - ends[0], 1)
-    deviation = max(deviation, least, 5e-324)
-    offsets = np.clip(knots, low, high) - median
-    scaled = RANK_WEIGHT * scores + (1 - RANK_WEIGHT) * KNEE * np.arcsinh(
-        offsets / deviation / KNEE
-    )
-    return knots, scores, scaled, median, deviation, low, high, max(moments.sum(), 0)
+    least = _LEAST_DEVIATION * (high - low) / max(scores[-1] - scores[0], 1)
+    deviation = max(1.25 * np.abs(summary - summary.mean()).mean(), least, 5e-324)
+    softened = _KNEE * np.arcsinh((knots - median) / deviation / _KNEE)
+    positions = _RANK_WEIGHT * scores + (1 - _RANK_WEIGHT) * softened
+    weights = np.diff((below + up_to)[:-1] / 2 + (below + up_to)[1:] / 2, prepend=0, append=2) / 2
+    opened = positions + _gap_lengths((knots - low) / (high - low), scores)
+    heights = np.column_stack([positions, opened])
+    heights -= weights @ heights
+    spreads = np.sqrt(weights @ heights**2)
+    heights[:, 1] *= spreads[0] / spreads[1]
+    # A few values say little about where the next one may lie.
+    unit = (high - low) * (1 + 4 / (len(knots) - 1) ** 2)
+    return knots, heights, (low, high), unit, max(concealed.sum(), 0)
+
+
+def _gap_lengths(knots: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The empty stretches before each knot, which ranks would close up, as sums of logarithms."""
+    steps, rises = np.diff(knots), np.diff(scores)
+    around = sliding_window_view(np.pad(steps / np.maximum(rises, 1e-12), 4, "reflect"), 9)
+    usual = np.sort(around)[:, 2] * (1.5 + 8 * rises)
+    return np.append(0, np.log(np.maximum(steps / usual, 1)).cumsum())
 
 
 def _usual_range(values: np.ndarray, median: float, noise: float) -> tuple[float, float]:
     """The central 99% of the sorted values that differ from the median, and the median itself."""
-    first, after = (
-        values.searchsorted(median - noise / 2),
-        values.searchsorted(median + noise / 2, "right"),
-    )
+    first = values.searchsorted(median - noise / 2)
+    after = values.searchsorted(median + noise / 2, "right")
     n = len(values) - int(after - first)
-
-    def ends(skipped: int) -> tuple[float, float]:
-        low, high = (
-            values[at if at < first else at + after - first] for at in (skipped, n - 1 - skipped)
-        )
-        return min(low, median), max(high, median)
-
-    low, high = ends(max(int(_TAIL * n), min(_LEAST_TAIL, (n + 14) // 20)))
-    inner_low, inner_high = ends((n + 14) // 20)
-    longest = _LONGEST_TAIL * (inner_high - inner_low)
-    return max(low, inner_low - longest), min(high, inner_high + longest)
-
-
-def _inner(values: np.ndarray, skipped: int) -> np.ndarray:
-    return np.sort(values[[skipped, -1 - skipped]])
+    skipped = max(int(_TAIL * n), min(_LEAST_TAIL, (n + 14) // 20))
+    low, high = (
+        values[at if at < first else at + after - first] for at in (skipped, n - 1 - skipped)
+    )
+    return min(low, median), max(high, median)
 
 
 def _density(share: np.ndarray) -> np.ndarray:

@@ -24,7 +24,10 @@ class LowRank(NamedTuple):
     @classmethod
     def of(cls, base: np.ndarray, axes: np.ndarray, factors: np.ndarray) -> "LowRank":
         """`diag(base) + axes.T @ diag(factors) @ axes`."""
-        left, right = (axes.T * factors).copy(), axes.T.copy()
+        return cls.of_factors(base, (axes.T * factors).copy(), axes.T.copy())
+
+    @classmethod
+    def of_factors(cls, base: np.ndarray, left: np.ndarray, right: np.ndarray) -> "LowRank":
         diagonal = base + (left * right).sum(axis=1)
         return cls(base, left, right, diagonal, to_blocks(left.T), to_blocks(right))
 

@@ -21,7 +21,6 @@ class References(NamedTuple):
     """Reference rows in float32. The last two arrays are one padded line each."""
 
     blocks: np.ndarray  # padded with points infinitely far away
-    columns: np.ndarray  # those of a row that the blocks hold
     near: int
     wide: int  # at least `near`, and less than the number of central references
     spacings: np.ndarray
@@ -35,15 +34,15 @@ def reference_distances(rows: np.ndarray, references: References) -> np.ndarray:
     Line 0 is the Manhattan distance to the `wide` nearest central ones, and line 1 to the `near`
     nearest of all. Line 2 is the spacing of those within the `near`-th distance.
     """
-    blocks, columns, near, wide, spacings, barred = references
-    out, batch = np.empty((3, len(rows))), np.zeros((BATCH, len(columns)), np.float32)
+    blocks, near, wide, spacings, barred = references
+    out, batch = np.empty((3, len(rows))), np.zeros((BATCH, rows.shape[1]), np.float32)
     lines = np.empty((BATCH, spacings.shape[1]), np.float32)
     central, n_central = np.empty_like(barred), count_up_to(barred, 0, 0.0)
     for first in range(0, len(rows), BATCH):
         count = min(BATCH, len(rows) - first)
         for i in range(count):
-            for at in range(len(columns)):
-                batch[i, at] = rows[first + i, columns[at]]
+            for c in range(rows.shape[1]):
+                batch[i, c] = rows[first + i, c]
         manhattan_distances(batch, count, blocks, lines)
         for i in range(count):
             for j in range(lines.shape[1]):

@@ -1,52 +1,48 @@
-"""Puts cells on the common scale of AutoDetector, and finds how far out each lies."""
+"""Puts numbers on the common scale of AutoDetector, and finds how far out each lies."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fastoutlier._kernels.jit import helper, kernel
 
 KNOTS = 128
-# The weight of a cell's normal score. The rest goes to its deviation.
-RANK_WEIGHT = 0.37
-# A deviation keeps its size up to about here, and grows as its logarithm beyond.
-KNEE = 1.6
-# Another value in a constant column has no size, so it counts as this far out.
-UNSEEN_VALUE, UNSEEN_LEAD = 3.0, 1.5
-_FARTHEST = 1e60
+_FARTHEST = 1e30
+# A lead counts as gross from about here.
+_GROSS_LEAD, _GROSS_WEIGHT = 3.0, 6.0
+# Just under a half, so that rounding can't move a whole number that lies midway between knots.
+_MIDWAY = 0.4999
 
 
 class Scales(NamedTuple):
-    """What is usual in each column. One that isn't scored has an infinite deviation."""
+    """Each column's usual range, as a broken line from its values to the common scale."""
 
     knots: np.ndarray  # (columns, KNOTS): rising values, then infinity
-    normal_scores: np.ndarray  # of each knot; the last of them is repeated
-    values: np.ndarray  # likewise. Within the usual range, that spares a logarithm a cell.
-    medians: np.ndarray
-    deviations: np.ndarray  # 0 for a constant column
-    lows: np.ndarray  # the usual range
-    highs: np.ndarray
+    heights: np.ndarray  # (columns, KNOTS, 2): as a position, and with the gaps opened
+    edges: np.ndarray  # (columns, 2): of the usual range
+    units: np.ndarray  # (columns,): the length of a lead of 1
+    shared: np.ndarray  # (columns, 2): the lead that many training rows have, below and above
+    bins: np.ndarray  # (columns, KNOTS): of each knot, from 1
 
 
 @helper
-def _softened(offset: float, deviation: float) -> float:
-    size = min(abs(offset) / deviation, _FARTHEST) / KNEE
-    return math.copysign(KNEE * math.log(size + math.sqrt(size * size + 1)), offset)
-
-
-@helper
-def _between(knots: np.ndarray, heights: np.ndarray, c: int, at: Any, cell: float) -> float:
-    after = at + np.uint64(1)
-    share = max(cell - knots[c, at], 0.0) / (knots[c, after] - knots[c, at])
-    return heights[c, at] + share * (heights[c, after] - heights[c, at])
+def _excess(lead: float) -> float:
+    """How far past the usual range's end a cell lies, on the common scale."""
+    return 1.5 * math.log1p(1.5 * lead)
 
 
 @kernel
-def scale_cells(cells: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's scaled value, NaN for a gap, and its lead over the usual range, in ranges."""
-    values, leads = np.empty(cells.shape), np.empty(cells.shape)
-    knots, places = scales.knots, np.empty(cells.shape[1], np.uint64)
+def scale_cells(
+    cells: np.ndarray, scales: Scales, codes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each cell's position, its value within the usual range, and its lead over that range.
+
+    `codes[c, i]` becomes the cell's bin. A cell that isn't finite gets NaN, NaN, 0 and bin 0.
+    """
+    positions, values, leads = np.empty(cells.shape), np.empty(cells.shape), np.zeros(cells.shape)
+    knots, heights, edges, units, shared, bins = scales
+    places, one = np.empty(cells.shape[1], np.uint64), np.uint64(1)
     for i in range(len(cells)):
         # A row's searches run side by side, as each step has to wait for the last.
         for c in range(len(places)):
@@ -55,25 +51,39 @@ def scale_cells(cells: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarr
         while step:
             for c in range(len(places)):
                 places[c] += step * np.uint64(knots[c, places[c] + step] <= cells[i, c])
-            step >>= np.uint64(1)
+            step >>= one
         for c in range(len(places)):
-            cell, low, high, deviation = (
-                cells[i, c],
-                scales.lows[c],
-                scales.highs[c],
-                scales.deviations[c],
-            )
-            lead, offset = max(cell - high, low - cell), cell - scales.medians[c]
-            if deviation == np.inf:
-                values[i, c] = leads[i, c] = 0.0
-            elif math.isnan(cell):
-                values[i, c], leads[i, c] = cell, 0.0
-            elif lead <= 0:
-                values[i, c], leads[i, c] = _between(knots, scales.values, c, places[c], cell), 0.0
-            elif deviation == 0:
-                values[i, c], leads[i, c] = math.copysign(UNSEEN_VALUE, offset), UNSEEN_LEAD
-            else:
-                rank = _between(knots, scales.normal_scores, c, places[c], cell)
-                values[i, c] = RANK_WEIGHT * rank + (1 - RANK_WEIGHT) * _softened(offset, deviation)
-                leads[i, c] = min(lead / (high - low), _FARTHEST)
-    return values, leads
+            cell, at = cells[i, c], places[c]
+            if not math.isfinite(cell):
+                positions[i, c], values[i, c], codes[c, i] = np.nan, np.nan, 0
+                continue
+            share = max(cell - knots[c, at], 0.0) / (knots[c, at + one] - knots[c, at])
+            position = heights[c, at, 0] + share * (heights[c, at + one, 0] - heights[c, at, 0])
+            values[i, c] = heights[c, at, 1] + share * (heights[c, at + one, 1] - heights[c, at, 1])
+            codes[c, i] = bins[c, at + np.uint64(share > _MIDWAY)]
+            if not edges[c, 0] <= cell <= edges[c, 1]:
+                side = int(cell > edges[c, 1])
+                lead = min(abs(cell - edges[c, side]) / units[c], _FARTHEST)
+                position += (2 * side - 1) * _excess(lead)
+                leads[i, c] = lead / (1 + min(lead, shared[c, side]))
+            positions[i, c] = position
+    return positions, values, leads
+
+
+@kernel
+def worst_cells(
+    values: np.ndarray, leads: np.ndarray, expected: np.ndarray, spreads: np.ndarray, bar: float
+) -> np.ndarray:
+    """Two lines: each row's largest residual in spreads, and how extreme its most extreme cell is."""
+    out = np.zeros((2, len(values)))
+    for i in range(len(values)):
+        for c in range(values.shape[1]):
+            residual, lead = abs(values[i, c] - expected[i, c]) / spreads[i, c], leads[i, c]
+            residual = 0.0 if math.isnan(residual) else residual
+            out[0, i] = max(out[0, i], residual)
+            if lead > 0:
+                # A gross error has a long lead and a residual; a long tail has only the lead.
+                whole = residual + _excess(lead) / spreads[i, c]
+                gross = _GROSS_WEIGHT * min(lead / _GROSS_LEAD, 1.5) ** 4 * whole**2
+                out[1, i] = max(out[1, i], lead / bar + gross)
+    return out
