@@ -28,10 +28,10 @@ class AutoState(NamedTuple):
 class AutoDetector(TableDetector):
     """A detector with nothing to tune. It takes a frame as it comes, or an array with gaps.
 
-    It learns what to expect in each cell, given the rest of the row. One score finds a number, label
-    or date that doesn't fit its row, an extreme cell, a rare category, a strange embedding, and rows
-    that are remote from most others or just outside a tight cluster. It is about 1 or less for nine
-    rows in ten.
+    It learns what to expect in each cell, given the rest of the row. One score finds a number,
+    label or date that doesn't fit its row, an extreme cell, a rare category, a strange embedding,
+    and rows that are remote from most others or just outside a tight cluster. It is about 1 or less
+    for nine rows in ten.
 
     Parameters
     ----------

@@ -31,10 +31,7 @@ def pack_recipe(recipe: Recipe) -> Tree:
         "columns": _pack(recipe.reader.columns),
         "labels": [_pack(judge.label) for judge in recipe.labels],
         "vectors": [_pack(judge.vector) for judge in recipe.vectors],
-        **{
-            n: _pack(getattr(recipe, n))
-            for n in ("expectations", "whitening", "references", "bars")
-        },
+        **{n: _pack(getattr(recipe, n)) for n in ("expectations", "references", "bars")},
     }
 
 
@@ -64,7 +61,6 @@ def unpack_recipe(saved: Record, encoding: Encoding) -> Recipe:
             VectorJudge(_vector(own, at.stop - at.start))
             for own, at in zip(vectors, layout.vectors, strict=True)
         ],
-        _low_rank(saved.record("whitening"), reader.n_numbers),
         _references(saved.record("references"), reader.n_numbers),
         Bars(*(saved.record("bars").number(name, TINY) for name in Bars._fields)),
     )
@@ -84,6 +80,7 @@ def _columns(recipe: Record, layout: Layout, n_labels: np.ndarray) -> Columns:
     scales.require(is_rising.all() and has_ends, "don't rise to infinity", "knots")
     return Columns(
         unpack_round_off(recipe, n_plain),
+        _floats(saved, "clocks", 2, n_plain, low=0),
         Scales(
             knots,
             _floats(scales, "heights", n, KNOTS, 2),
@@ -109,12 +106,12 @@ def _expectations(saved: Record, reader: Reader) -> Expectations:
         groups,
         _low_rank(saved.record("precision"), n + len(groups.starts) - 1),
         _lookups(saved.record("curves"), n + 1, sizes),
-        _lookups(saved.record("spreads"), n + 1, sizes),
-        saved.array("usual_spreads", np.float64, (n,), -100, 100),
+        _lookups(saved.record("variances"), n + 1, sizes),
+        saved.array("usual_variances", np.float64, (n,), -100, 100),
         _floats(saved, "novelties", int(sizes.sum()), low=0),
         predictors,
         _floats(saved, "reliances", *predictors.shape, low=0),
-        _floats(saved, "units", n, low=_SMALL),
+        _floats(saved, "units", 2, n, low=_SMALL),
     )
 
 

@@ -24,6 +24,7 @@ class Coded(NamedTuple):
     sizes: np.ndarray
     folds: np.ndarray
     held_out: np.ndarray  # the fold of one row among copies, and -1 for the others
+    n_deciding: int  # how many of the first rows choose the splits
 
 
 class Boosted(NamedTuple):
@@ -40,29 +41,39 @@ def boost(
     rates: Sequence[float],
     openings: Sequence[tuple[int, ...]] = (),
     depth: int = DEPTH,
+    fills: int = 1,
 ) -> Boosted:
     """Up to one table for each rate. `openings` are features to try together, as a first step."""
     left = np.repeat(targets.astype(np.float32)[:, None], FOLDS, axis=1)
-    found, limit = Boosted([], [], np.empty(len(left), np.float32), {}), np.inf
+    found = Boosted([], [], np.empty(len(left), np.float32), {})
+    variance, limit = _clip(rows, left, np.inf, found.residuals)
+    openers = np.array(sorted({feature for first in openings for feature in first}), np.int64)
     for rate in rates:
-        for _ in range(2):
-            variance = clipped_residuals(left, rows.folds, limit, found.residuals)
-            limit = _CLIP * max(math.sqrt(variance), _PRECISE)
         if variance < _PRECISE**2:
             break
-        splits, keys, n_keys, gains = max(
-            (_grow(rows, found.residuals, candidates, first, depth) for first in [(), *openings]),
-            key=lambda grown: grown[3].sum(),
-        )
+        tries = [_grow(rows, found.residuals, candidates, (), depth)]
+        tries += [_grow(rows, found.residuals, openers, first, depth) for first in openings]
+        splits, keys, n_keys, gains = max(tries, key=lambda grown: grown[3].sum())
         if gains.sum() < _LEAST_GAIN:
             break
         found.splits.append(splits)
-        found.tables.append(fill_table(keys, n_keys, rows.held_out, limit, rate, left))
         used = splits[splits[:, 0] != UNUSED, 0].tolist()
         for feature in used:  # a key is lost with any one of its features
             found.explained[feature] = found.explained.get(feature, 0) + variance * gains.sum()
+        found.tables.append(table := np.zeros((n_keys, FOLDS), np.float32))
+        for _ in range(fills):  # each fill clips harder, and so mends what wrong cells did
+            table += fill_table(keys, n_keys, rows.held_out, limit, rate, left)
+            variance, limit = _clip(rows, left, limit, found.residuals)
     clipped_residuals(left, rows.folds, np.inf, found.residuals)
     return found
+
+
+def _clip(rows: Coded, left: np.ndarray, limit: float, out: np.ndarray) -> tuple[float, float]:
+    """Set `out` to the clipped residuals. Returns their variance, and the next limit."""
+    for _ in range(2):
+        variance = clipped_residuals(left, rows.folds, limit, out)
+        limit = _CLIP * max(math.sqrt(variance), _PRECISE)
+    return variance, limit
 
 
 def _grow(
@@ -71,7 +82,7 @@ def _grow(
     splits = np.full((DEPTH, 2), UNUSED, np.int32)
     splits[: len(first), 0] = first
     return splits, *choose_splits(
-        rows.codes, rows.sizes, candidates, residuals, splits[:depth], len(first)
+        rows.codes, rows.sizes, candidates, residuals, splits[:depth], len(first), rows.n_deciding
     )
 
 

@@ -24,7 +24,7 @@ def _far_group(values: np.ndarray, is_explained: Callable[[float], bool]) -> int
     probes = values[(n - 1) % stride :: stride]
     m, thickness = len(probes), 1 + int(_STRAGGLERS * len(probes))
     # The other values of a column that one value nearly fills are no group apart from it.
-    most = min(int(_MOST_APART * m), (np.count_nonzero(probes != probes[m // 2]) - 1) // 2)
+    most = min(int(_MOST_APART * m), (int((probes != probes[m // 2]).sum()) - 1) // 2)
     if most < 1:
         return 0
     firsts, quartile = np.arange(m - most, m), int(_MOST_APART * m)
@@ -41,7 +41,7 @@ def _far_group(values: np.ndarray, is_explained: Callable[[float], bool]) -> int
 
 
 def is_group_of_a_label(column: np.ndarray, labels: np.ndarray, low: float, high: float) -> bool:
-    """Whether the cells from `low` to `high` are what some labels usually hold, as a large store's."""
+    """Whether the cells from `low` to `high` are usual for some labels, such as a large store."""
     if not labels.shape[1]:
         return False
     inside, known = (low <= column) & (column <= high), np.isfinite(column)

@@ -9,18 +9,22 @@ from fastoutlier._kernels.auto.lookups import LEVELS, hash_codes
 from fastoutlier._kernels.auto.scales import Scales, scale_cells
 from fastoutlier._parallel import Workers
 from fastoutlier._round_off import RoundOff, find_round_off, snap
+from fastoutlier.recipe.clocks import learn_clocks, unwound, wound
 from fastoutlier.recipe.dates import CYCLE_SIZES, HORIZON, choose_pairs, cycle_codes, differences
 from fastoutlier.recipe.scales import NO_UNIT, learn_scales
-from fastoutlier.tables.encoding import CATEGORY, DATE, NUMBER, VECTOR
+from fastoutlier.tables.encoding import CATEGORY, CLOCK, DATE, NUMBER, VECTOR
 
 # The lead of a lone stray word or negative duration, and the shares at which each is ordinary.
 _ODD_LEAD, _USUAL_WORDS, _USUAL_NEGATIVES = 4.0, 0.2, 0.04
+# Once ties conceal this share of its variance, a column has this much of a usual one's weight.
+_FILLED, _FILLED_WEIGHT = 0.65, 0.3
 
 
 class Columns(NamedTuple):
     """What is learnt of each column alone. The numbers are followed by the dates' differences."""
 
     round_off: RoundOff
+    clocks: np.ndarray  # (2, numbers without the differences)
     scales: Scales
     concealed: np.ndarray  # (numbers,)
     word_leads: np.ndarray  # (numbers,)
@@ -45,9 +49,10 @@ class Layout:
 
     def __init__(self, kinds: np.ndarray) -> None:
         self.width = len(kinds)
-        self.numbers = np.flatnonzero((kinds == NUMBER) | (kinds == DATE))
+        self.numbers = np.flatnonzero(np.isin(kinds, [NUMBER, DATE, CLOCK]))
         self.categories = np.flatnonzero(kinds == CATEGORY)
         self.dates = np.flatnonzero(kinds[self.numbers] == DATE)  # among the numbers
+        self.is_clock = kinds[self.numbers] == CLOCK if len(self.numbers) else np.zeros(1, bool)
         runs = (np.flatnonzero(kinds == kind) for kind in np.unique(kinds[kinds >= VECTOR]))
         self.vectors = [slice(at[0], at[-1] + 1) for at in runs]
 
@@ -63,11 +68,21 @@ class Layout:
         return np.hstack([numbers, differences(numbers[:, self.dates], pairs)])
 
 
+def without_round_off(
+    cells: np.ndarray, layout: Layout, workers: Workers
+) -> tuple[np.ndarray, RoundOff]:
+    numbers = layout.numbers_of(cells)
+    if round_off := find_round_off(numbers, workers):
+        cells = cells.copy()
+        cells[:, layout.numbers] = snap(numbers, round_off)
+    return cells, round_off
+
+
 def learn_columns(
-    cells: np.ndarray, layout: Layout, clean_history: bool, workers: Workers
+    cells: np.ndarray, layout: Layout, round_off: RoundOff, clean_history: bool, workers: Workers
 ) -> Columns:
     numbers = layout.numbers_of(cells)
-    numbers = snap(numbers, round_off := find_round_off(numbers, workers))
+    numbers = unwound(numbers, clocks := learn_clocks(numbers, layout.is_clock))
     dates, labels = numbers[:, layout.dates], cells[:, layout.categories]
     numbers = layout.with_differences(numbers, pairs := choose_pairs(dates))
     scales, concealed = learn_scales(numbers, labels, clean_history, workers)
@@ -79,6 +94,7 @@ def learn_columns(
     is_late = np.isfinite(dates) & (dates > scales.edges[layout.dates, 1])
     return Columns(
         round_off,
+        clocks,
         scales,
         concealed,
         _odd_leads(n_words, len(cells), _USUAL_WORDS),
@@ -103,6 +119,13 @@ class Reader:
         cycles = np.tile(CYCLE_SIZES, len(layout.dates))
         bins = columns.scales.bins[:, -1] + 1
         self.sizes = np.concatenate([bins, columns.n_labels + 2, cycles, [LEVELS]]).astype(np.int64)
+        # In distances, or all other values of a column that one value fills would be remote.
+        self.weights = 1 - (1 - _FILLED_WEIGHT) * np.minimum(columns.concealed / _FILLED, 1) ** 2
+        # A date that follows another closely is judged by their difference, or the three would
+        # predict each other by the kinks in their scales.
+        later, units = layout.dates[columns.pairs[:, 1]], columns.scales.units
+        self._followers = later[2 * units[len(layout.is_clock) :] < units[later]]
+        self.firsts = self.sizes.cumsum() - self.sizes  # of each feature's codes, among all
 
     @cached_property
     def varying(self) -> np.ndarray:
@@ -111,9 +134,20 @@ class Reader:
         is_varying[: self.n_numbers] = self.sizes[: self.n_numbers] > 2
         return np.flatnonzero(is_varying)
 
+    def without_own(self, number: int, features: np.ndarray) -> np.ndarray:
+        """The features that may predict a number: none that is made from the same cell."""
+        dates, is_allowed = self.layout.dates, features != number
+        if number in dates or number >= len(self.layout.is_clock):
+            own = np.flatnonzero(np.isin(dates, [number, *self._followers]))
+            cycles = self.n_numbers + len(self.categories) + len(CYCLE_SIZES) * own[:, None]
+            is_allowed &= ~np.isin(
+                features, np.c_[dates[own], cycles + np.arange(len(CYCLE_SIZES))]
+            )
+        return features[is_allowed]
+
     def read(self, cells: np.ndarray) -> Read:
         layout, columns = self.layout, self.columns
-        numbers = snap(layout.numbers_of(cells), columns.round_off)
+        numbers = unwound(snap(layout.numbers_of(cells), columns.round_off), columns.clocks)
         numbers = layout.with_differences(numbers, columns.pairs)
         codes = np.zeros((len(self.sizes), len(cells)), np.int32)
         if len(self.categories):
@@ -128,6 +162,7 @@ class Reader:
             leads += words * columns.word_leads
         if len(columns.pairs):
             first = len(layout.numbers)
+            values[:, self._followers] *= 0
             leads[:, first:] += (numbers[:, first:] < 0) * columns.negative_leads
         return Read(positions, values, leads, codes, hash_codes(codes, self.varying))
 
@@ -138,6 +173,8 @@ class Reader:
             if scales.units[at] < NO_UNIT:
                 line = scales.heights[at, :count, 1], scales.knots[at, :count]
                 out[:, at] = np.interp(values[:, at], *line)
+        plain = slice(len(self.layout.is_clock))
+        out[:, plain] = wound(out[:, plain], self.columns.clocks)
         return out
 
     def _has_moved_on(self, dates: np.ndarray) -> np.ndarray:

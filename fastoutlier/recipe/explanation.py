@@ -1,10 +1,10 @@
 """Traces a score back to the cells that made it, and gives what was expected in each."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastoutlier._kernels.auto.linear import multiply
 from fastoutlier._kernels.auto.scales import worst_cells
 from fastoutlier._parallel import Workers
 from fastoutlier.explanation import blend_shares, nearest_other_rows
@@ -13,7 +13,7 @@ from fastoutlier.recipe.recipe import Placed, Recipe, in_parts
 
 _GAP_DISTANCE = 1.0
 # Each category becomes a point on a few circles, so that any two differ by several deviations.
-_TURNS, _RADIUS = np.array([2.39996323, 1.0, 4.44288294]), 0.5
+_TURNS, _RADIUS = np.array([2.39996323, 1.0, 4.44288294]), 1.0
 
 
 class Explainer:
@@ -55,64 +55,63 @@ class Explainer:
         vectors = [
             v.centred(cells[:, at])[0] for v, at in zip(recipe.vectors, layout.vectors, strict=True)
         ]
-        return np.hstack([multiply(placed.positions, recipe.whitening), circles, gaps, *vectors])
+        return np.hstack([placed.positions, circles, gaps, *vectors])
 
     def _expected(self, cells: np.ndarray, placed: Placed) -> np.ndarray:
         recipe, layout, out = self._recipe, self._layout, np.empty(cells.shape)
         numbers = recipe.reader.in_own_units(placed.expected)
+        self._refine_dates(numbers, cells[:, layout.numbers], placed.read.leads)
         out[:, layout.numbers] = numbers[:, : len(layout.numbers)]
-        # A date is told more closely by an earlier one and their usual difference.
-        for at, pair in reversed(list(enumerate(recipe.reader.columns.pairs, len(layout.numbers)))):
-            earlier, later = layout.numbers[layout.dates[pair]]
-            if (
-                recipe.reader.columns.scales.units[at]
-                < recipe.reader.columns.scales.units[layout.dates[pair[1]]]
-            ):
-                for own, other, sign in (later, earlier, 1), (earlier, later, -1):
-                    told = cells[:, other] + sign * numbers[:, at]
-                    is_sound = np.isfinite(told) & (
-                        placed.read.leads[:, layout.numbers.searchsorted(other)] < 1
-                    )
-                    out[is_sound, own] = told[is_sound]
         for label, at in zip(recipe.labels, layout.categories, strict=True):
             out[:, at] = label.expected(placed.read.codes)
         for vector, place in zip(recipe.vectors, layout.vectors, strict=True):
             out[:, place] = vector.expected(cells[:, place])
         return out
 
+    def _refine_dates(self, expected: np.ndarray, numbers: np.ndarray, leads: np.ndarray) -> None:
+        """Another date and their usual difference tell a date closely, if that varies less."""
+        columns, layout = self._recipe.reader.columns, self._layout
+        units, first = columns.scales.units, len(layout.numbers)
+        for at in first + np.argsort(-units[first:][: len(columns.pairs)]):  # the closest last
+            earlier, later = layout.dates[columns.pairs[at - first]]
+            for own, other, sign in (later, earlier, 1), (earlier, later, -1):
+                told = numbers[:, other] + sign * expected[:, at]
+                is_better = np.isfinite(told) & (leads[:, other] < 1) & (units[at] < units[own])
+                expected[is_better, own] = told[is_better]
+
     def _shares(self, cells: np.ndarray, placed: Placed, expected: np.ndarray) -> np.ndarray:
         """Each view splits its part of the score among the cells."""
         recipe, layout, read = self._recipe, self._layout, placed.read
         weights = blend_shares(recipe.views(cells, placed).T).T[:, :, None] ** 4
-        one_by_one = (a.reshape(-1, 1) for a in (read.values, read.leads, *placed[1:3]))
-        residuals, extremes = worst_cells(*one_by_one, recipe.bars.lead).reshape(2, len(cells), -1)
-        positions = self._of_cells(np.where(np.isnan(read.values), 0, placed.positions) ** 2)
-        rarities, misfits = np.zeros((2, *cells.shape))
-        rarities[:, layout.categories], misfits[:, layout.categories] = (
-            placed.rarities.T,
-            placed.misfits.T,
+        values, leads, usual, spreads = (
+            a.reshape(-1, 1) for a in (read.values, read.leads, placed.expected, placed.spreads)
         )
+        one_by_one = worst_cells(values, leads, usual, spreads, recipe.bars.lead)
+        residuals, extremes = one_by_one.reshape(2, len(cells), -1)
+        of_cells = partial(self._of_cells, read.leads)
+        positions = of_cells(np.where(np.isnan(read.values), 0, placed.positions) ** 2)
+        rarities, misfits = np.zeros((2, *cells.shape))
+        rarities[:, layout.categories] = placed.rarities.T
+        misfits[:, layout.categories] = placed.misfits.T
         parts = [
             positions + (rarities / 2) ** 2,
-            self._of_cells((residuals + read.leads) ** 2),
-            self._of_cells(residuals**4),
-            self._of_cells(extremes**2),
+            of_cells((residuals + read.leads) ** 2),
+            of_cells(residuals**4),
+            of_cells(extremes**2),
             rarities**4,
             misfits**8,
         ]
         for vector, place in zip(recipe.vectors, layout.vectors, strict=True):
             parts.append(own := np.zeros(cells.shape))
-            own[:, place] = (
-                vector.centred(cells[:, place])[0] - vector.centred(expected[:, place])[0]
-            ) ** 2
-        return blend_shares(
-            sum(w * blend_shares(part) for w, part in zip(weights, parts, strict=True))
-        )
+            points, usual = (vector.centred(rows[:, place])[0] for rows in (cells, expected))
+            own[:, place] = (points - usual) ** 2
+        return blend_shares((weights * [*map(blend_shares, parts)]).sum(axis=0))
 
-    def _of_cells(self, of_numbers: np.ndarray) -> np.ndarray:
-        """The two dates of a difference share its blame."""
+    def _of_cells(self, leads: np.ndarray, of_numbers: np.ndarray) -> np.ndarray:
+        """A difference's part goes to its two dates: by their leads, and else the later first."""
         layout, out = self._layout, np.zeros((len(of_numbers), self._layout.width))
         out[:, layout.numbers] = of_numbers[:, : len(layout.numbers)]
         for at, pair in enumerate(self._recipe.reader.columns.pairs, len(layout.numbers)):
-            out[:, layout.numbers[layout.dates[pair]]] += of_numbers[:, at, None] * [0.49, 0.51]
+            blame = blend_shares(leads[:, layout.dates[pair]] + [0.049, 0.051])
+            out[:, layout.numbers[layout.dates[pair]]] += of_numbers[:, at, None] * blame
         return out

@@ -81,14 +81,16 @@ class Judge:
         theirs, own = np.divmod(keys, len(counts))
         # Every row is judged as if it were among those counted, so a copy scores as its original.
         others = np.maximum(np.bincount(theirs, together, sizes[self._partner]) - 1, 0)
-        self._unseen = _deviations(np.log1p(others / prior)) / unit
         seen = np.log((others[theirs] + prior) / ((together - 1) / shares[own] + prior))
         self._keys = np.append(keys, np.iinfo(np.int64).max)
         self._seen = np.append(_deviations(seen) / unit, 0)
+        self._unseen = _deviations(np.log1p(others / prior)) / unit
+        # A value of few rows has had few chances to show where it belongs.
+        elsewhere = np.maximum(np.bincount(own, together, len(counts)) - 1, 0)
+        self._greatest = _deviations(np.log1p(elsewhere**2 / prior)) / unit
         self._commonest = np.full(sizes[self._partner], counts.argmax())
         order = np.lexsort((-own, together))
         self._commonest[theirs[order]] = own[order]
-        self._is_known = counts > 0
 
     def surprises(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How rare each value is, and how much rarer still beside its partner's."""
@@ -96,7 +98,7 @@ class Judge:
         keys = theirs * np.int64(self._size) + own
         at = self._keys.searchsorted(keys)
         misfits = np.where(self._keys[at] == keys, self._seen[at], self._unseen[theirs])
-        return self._rarities[own], misfits * self._is_known[own]
+        return self._rarities[own], np.minimum(misfits, self._greatest[own])
 
     def expected(self, codes: np.ndarray) -> np.ndarray:
         """As cells."""

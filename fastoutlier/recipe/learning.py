@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fastoutlier._kernels.auto.linear import multiply
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier.neighbors.sampling import sample_by_value
-from fastoutlier.recipe.columns import Layout, Reader, learn_columns
-from fastoutlier.recipe.correlations import learn_whitening
+from fastoutlier.recipe.columns import Layout, Reader, learn_columns, without_round_off
 from fastoutlier.recipe.expectations import learn_expectations
 from fastoutlier.recipe.labels import Judge, learn_label
 from fastoutlier.recipe.recipe import Bars, Recipe, in_parts, local_ratios, place
@@ -23,7 +21,7 @@ _REFERENCES, _FEWER_REFERENCES, _MANY_ROWS = 1024, 448, 100_000
 # A row with a longer lead is no example of a usual one.
 _FAR_LEAD = 0.3
 # A view is 1 at this multiple of its 99th percentile.
-_RARITY_BAR, _LOCAL_BAR, _RESIDUAL_BAR = 1.2, 1.3, 1.0
+_RARITY_BAR, _LOCAL_BAR = 1.2, 1.15
 _NORMAL_HIGH = 2.58  # the 99th percentile of a normal deviation's size
 _USUAL_LEAD = 0.3
 _FEW_ROWS = 300  # with fewer, the usual range is narrow and unsure
@@ -45,15 +43,18 @@ def learn_recipe(
         f"Scoring {n:,} rows of {width:,} columns",
         "Fit on a sample, and score the other rows with score_samples.",
     )
+    cells, round_off = without_round_off(cells, layout, workers)
     size = max(min(_SAMPLE_ROWS, _SAMPLE_VALUES // max(len(layout.numbers), 1)), count)
     most_labels = int(np.fmax.reduce(cells[:, layout.categories], axis=None, initial=0))
     # Side by side, since the first takes one thread.
     steps: list[Any] = [
         lambda: sample_by_value(cells, max(size, _ROWS_PER_LABEL * most_labels), random),
-        lambda: learn_columns(cells, layout, clean_history, workers),
+        lambda: learn_columns(cells, layout, round_off, clean_history, workers),
     ]
     chosen, columns = workers.map(lambda step: step(), steps)
-    reader, sample = Reader(layout, columns), cells[_thinned(chosen, size, random)]
+    reader, sample = Reader(layout, columns), _thinned(chosen, size, random)
+    # Each half of the sample covers the table.
+    sample = cells[np.append(sample[::2], sample[1::2])]
     rows = reader.read(sample)
     many = rows if len(chosen) == len(sample) else reader.read(cells[chosen])
     expectations = learn_expectations(reader, many, rows, workers)
@@ -66,13 +67,9 @@ def learn_recipe(
     n_far = (rows.leads > _FAR_LEAD).sum(axis=1)
     if not clean_history and (is_usual := n_far <= np.median(n_far)).sum() in range(2, len(sample)):
         sample = sample[is_usual]
-    positions = in_parts(
-        lambda part: place(reader, expectations, [], part).positions, sample, workers
-    )
-    whitening = learn_whitening(positions, columns.concealed)
-    points = multiply(_thinned(positions, count, random), whitening)
+    points = place(reader, expectations, [], _thinned(sample, count, random)).positions
     references = learn_references(points, clean_history)
-    recipe = Recipe(reader, expectations, labels, vectors, whitening, references, Bars())
+    recipe = Recipe(reader, expectations, labels, vectors, references, Bars())
     measures = in_parts(lambda part: recipe.measure(recipe.place(part)).T, sample, workers)
     return replace(recipe, bars=_bars(measures.T, n))
 
@@ -92,7 +89,7 @@ def _bars(measures: np.ndarray, n_rows: int) -> Bars:
     return Bars(
         distance,
         _LOCAL_BAR * _high(local_ratios(near, spacings, distance), 1, 1.2),
-        _RESIDUAL_BAR * _high(residual, 1),
+        _high(residual, 1),
         _RARITY_BAR * _high(rarity, _NORMAL_HIGH),
         _USUAL_LEAD * max(_FEW_ROWS / n_rows, 1) ** 0.5,
     )

@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import ndtr, ndtri
 
 from fastoutlier._kernels.auto.scales import KNOTS, Scales
@@ -18,12 +17,13 @@ _LEAST_DEVIATION = 0.25
 # The weight of a value's normal score. The rest goes to its deviation.
 _RANK_WEIGHT = 0.37
 # A deviation keeps its size up to about here, and grows as its logarithm beyond.
-_KNEE = 1.6
+_KNEE = 2.5
 # A lead is shared by many from this share of the rows on, or from this many.
 _MANY, _FEWEST_MANY = 0.0015, 6
 # A constant shows no spread, so this many times its own size stand in for its range.
 _CONSTANT_RANGE = 100.0
 NO_UNIT = 1e300  # of an empty column
+_BESIDE = np.array([[-3, -2, -1], [1, 2, 3]])
 _BINS = 64
 _VALUES_PER_TASK = 1 << 17
 
@@ -43,8 +43,18 @@ def learn_scales(
         if not len(values):
             return [0.0], np.zeros((1, 2)), 0, NO_UNIT, 1, 0
         is_explained = partial(is_group_of_a_label, numbers[:, at], labels)
-        learnt = _learn_column(values if clean_history else values[bulk_of(values, is_explained)])
-        return *learnt, _shared_leads(values, *learnt[2:4])
+        bulk = values if clean_history else values[bulk_of(values, is_explained)]
+        knots, heights, (low, high), unit, concealed = _learn_column(bulk)
+        if values[-1] == high and len(knots) > 1:  # the next step of a counter, such as a month
+            high += np.diff(knots).min() * (1 + 1e-9)
+        return (
+            knots,
+            heights,
+            (low, high),
+            unit,
+            concealed,
+            _shared_leads(values, (low, high), unit),
+        )
 
     width = numbers.shape[1]
     size = max(min(4, width // (2 * workers.threads)), 1, _VALUES_PER_TASK // len(numbers))
@@ -119,8 +129,9 @@ def _learn_column(values: np.ndarray) -> tuple:
 def _gap_lengths(knots: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The empty stretches before each knot, which ranks would close up, as sums of logarithms."""
     steps, rises = np.diff(knots), np.diff(scores)
-    around = sliding_window_view(np.pad(steps / np.maximum(rises, 1e-12), 4, "reflect"), 9)
-    usual = np.sort(around)[:, 2] * (1.5 + 8 * rises)
+    slopes = steps / np.maximum(rises, 1e-12)
+    around = slopes.take(np.arange(len(steps))[:, None, None] + _BESIDE, mode="clip")
+    usual = np.sort(around)[:, :, 1].max(axis=1) * (1 + 8 * rises)  # by the looser side
     return np.append(0, np.log(np.maximum(steps / usual, 1)).cumsum())
 
 

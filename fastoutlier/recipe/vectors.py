@@ -9,7 +9,7 @@ from fastoutlier._kernels.auto.vectors import centre_vectors
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.neighbors.exact import ExactIndex
 
-NEIGHBORS = 5
+_NEIGHBORS = 5
 _MOST_REFERENCES, _FEWEST_REFERENCES, _REFERENCE_VALUES = 4096, 512, 1 << 21
 _SUMMARY_ROWS, _MEASURED_ROWS = 255, 1024
 # Vectors of unit length differ in it by rounding alone.
@@ -66,7 +66,7 @@ class VectorJudge:
 
     def _nearest(self, points: np.ndarray, workers: Workers) -> tuple[np.ndarray, np.ndarray]:
         """The distances and positions of the nearest references, apart from the row itself."""
-        rank = min(NEIGHBORS + 1, len(self.vector.references))
+        rank = min(_NEIGHBORS + 1, len(self.vector.references))
         lists = self._index.nearest(points, rank, workers)
         is_copy = (lists.distances[lists.starts] == 0) & (rank > 1)
         places = (lists.starts + is_copy)[:, None] + np.arange(max(rank - 1, 1))
@@ -82,12 +82,8 @@ class VectorJudge:
         measures, vector = self.measures(cells), self.vector
         deviations = _deviations(measures, vector.usual) / vector.ranges[:, None]
         deviations[1:] = 2 * deviations[1:] - 1.5  # these two count only well past their range
-        is_known = (measures[1] > 0) | ~np.isnan(cells[:, 0])
-        return (
-            is_known
-            * 2 ** np.minimum(most := deviations.max(axis=0) - 1, 2)
-            * np.maximum(most - 1, 1)
-        )
+        is_known, past = (measures[1] > 0) | ~np.isnan(cells[:, 0]), deviations.max(axis=0) - 1
+        return is_known * 2 ** np.minimum(past, 2) * np.maximum(past - 1, 1)
 
     def expected(self, cells: np.ndarray) -> np.ndarray:
         """The mean of the nearest references."""

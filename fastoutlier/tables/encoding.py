@@ -24,7 +24,7 @@ from fastoutlier.tables.columns import (
 from fastoutlier.tables.embeddings import FEWEST_DIMENSIONS, find_embeddings
 
 # What a cell holds. The cells of the i-th vector have the kind VECTOR + i.
-NUMBER, CATEGORY, DATE, VECTOR = range(4)
+NUMBER, CATEGORY, DATE, CLOCK, VECTOR = range(5)
 
 _KIND_OF: dict[type, int] = {CategoryColumn: CATEGORY, DateColumn: DATE}
 _ROWS_FOR_THREADS = 10_000
@@ -90,8 +90,11 @@ class Encoding:
 
     @cached_property
     def kinds(self) -> np.ndarray:
-        """For each cell, NUMBER, CATEGORY, DATE, or VECTOR plus the number of its vector."""
-        of_columns = [_KIND_OF.get(type(column), NUMBER) for column in self.columns]
+        """For each cell, NUMBER, CATEGORY, DATE, CLOCK, or VECTOR plus the number of its vector."""
+        of_columns = [
+            CLOCK if getattr(column, "is_clock", False) else _KIND_OF.get(type(column), NUMBER)
+            for column in self.columns
+        ]
         kinds = np.repeat(np.array(of_columns, np.int64), self.sizes)
         for nth, place in enumerate(self.vectors):
             kinds[place] = VECTOR + nth

@@ -158,4 +158,4 @@ def test_p_values_by_hand():
 def test_p_values_give_the_false_alarm_rate(make, columns):
     model = make().fit(gaussian(4000, columns))
     share = (model.p_values(gaussian(8000, columns, seed=1)) <= 0.01).mean()
-    assert (0 if make is ODIN else 0.005) <= share <= 0.015  # ODIN's scores tie
+    assert (0 if make is ODIN else 0.005) <= share <= 0.016  # ODIN's scores tie

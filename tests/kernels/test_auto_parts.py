@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from fastoutlier._kernels.auto.effects import UNIT, add_by_slot, add_to_sums
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastoutlier._kernels.auto.effects import UNIT, add_by_slot, add_to_sums
 from fastoutlier._kernels.auto.linear import fill_gaps, multiply
 from fastoutlier._kernels.auto.references import reference_distances
 from fastoutlier._kernels.auto.scales import scale_cells

@@ -1,11 +1,16 @@
 """Grows one lookup table on the residuals of a sample. A residual of NaN belongs to a gap."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
 
 from fastoutlier._kernels.auto.lookups import FOLDS, UNUSED, WHOLE, split_keys
 from fastoutlier._kernels.jit import helper, kernel
+from fastoutlier._kernels.simd import Array, lowered
 
 # A feature of more codes than this has no order worth cutting.
 _MOST_CUTS = 66
@@ -13,27 +18,30 @@ _MOST_CUTS = 66
 _FINALISTS = 6
 # A split must gain this many residual variances, as the best of many would by chance.
 _CHANCE = 8.0
+# In which folds a row has a say, if it is held out of none, of the first, and so on.
+_SAYS = 1 - np.eye(FOLDS + 1, FOLDS, -1, np.float32)
 
 
 @helper
-def _gain(count: float, total: float, squares: float) -> float:
+def _gain(count: Any, total: Any, squares: Any) -> float:
     """The squared error saved by predicting each row as `the others' total / count`."""
     share = np.float32(1) / max(count, np.float32(1))
     rest = ((count - np.float32(2)) * total * total + squares) * share
     return (np.float32(2) * (total * total - squares) - rest) * share
 
 
-@helper
-def _tally(
-    sums: np.ndarray, keys: np.ndarray, codes: np.ndarray, feature: int, size: int, rows: np.ndarray
-) -> None:
-    for i in range(len(keys)):
-        at = np.uint32(keys[i] * size + codes[feature, i])
-        count, total, square, spare = rows[i, 0], rows[i, 1], rows[i, 2], rows[i, 3]
-        sums[at, 0] += count
-        sums[at, 1] += total
-        sums[at, 2] += square
-        sums[at, 3] += spare  # four lanes make one vector
+def _make_add_line(width: int, sign: Callable[..., Any]) -> Any:
+    """`add(out, at, lines, i)` adds `lines[i]` to `out[at]`, or takes it off, as one vector."""
+
+    def body(builder: Any, out: Array, at: Any, lines: Array, i: Any) -> None:
+        out.store([at, 0], sign(builder, out.load([at, 0], width), lines.load([i, 0], width)))
+
+    return lowered(types.void)(body)
+
+
+_add_sums = _make_add_line(4, ir.IRBuilder.fadd)
+_add_folds = _make_add_line(FOLDS, ir.IRBuilder.fadd)
+_subtract_folds = _make_add_line(FOLDS, ir.IRBuilder.fsub)
 
 
 @helper
@@ -72,13 +80,14 @@ def choose_splits(
     residuals: np.ndarray,
     splits: np.ndarray,
     given: int,
+    n: int,
 ) -> tuple[np.ndarray, int, np.ndarray]:
     """Add the most gainful splits to the `given` ones. Returns the keys, their number, and gains.
 
-    The gains are those of each split, as shares of the squared residuals.
+    The first n rows decide. The gains are those of each split, as shares of the squared residuals.
     """
-    n, largest = len(residuals), 1
-    rows, keys = np.zeros((n, 4), np.float32), np.zeros(n, np.int32)
+    largest = 1
+    rows, keys = np.zeros((n, 4), np.float32), np.zeros(len(residuals), np.int32)
     count, squares = 0, 1e-30
     for i in range(n):
         if not math.isnan(residuals[i]):
@@ -97,7 +106,8 @@ def choose_splits(
         for at in range(len(candidates) * (depth >= given)):
             feature = candidates[at]
             if merits[at] >= bar and n_keys * sizes[feature] <= most_keys:
-                _tally(sums, keys, codes, feature, sizes[feature], rows)
+                for i in range(n):
+                    _add_sums(sums, keys[i] * sizes[feature] + codes[feature, i], rows, i)
                 gain, own_cut = _best_cut(sums, n_keys, sizes[feature], variance, by_cut)
                 merits[at] = gain if depth == given else merits[at]
                 if gain > best:
@@ -117,7 +127,7 @@ def choose_splits(
 
 @kernel
 def clipped_residuals(left: np.ndarray, folds: np.ndarray, limit: float, out: np.ndarray) -> float:
-    """Set `out` to what each row's own fold has `left`, within the limit. Returns its mean square."""
+    """Set `out` to what each row's own fold has `left`, clipped. Returns its mean square."""
     count, squares = 0, 0.0
     for i in range(len(out)):
         out[i] = residual = left[i, folds[i]]
@@ -136,18 +146,20 @@ def fill_table(
     A row has no say in the fold that holds it out.
     """
     table, counts = np.zeros((n_keys, FOLDS), np.float32), np.ones((n_keys, FOLDS), np.float32)
-    bound = np.float32(limit)
+    clipped, bound = np.empty_like(left), np.float32(limit)
+    flat, flat_left = clipped.ravel(), left.ravel()
+    for at in range(len(flat)):
+        flat[at] = min(max(flat_left[at], -bound), bound)
+    for i in range(len(keys)):
+        if held_out[i] >= 0:
+            clipped[i, held_out[i]] = 0
     for i in range(len(keys)):
         if not math.isnan(left[i, 0]):
-            key = np.uint32(keys[i])
-            for fold in range(FOLDS):
-                weight = np.float32(fold != held_out[i])
-                table[key, fold] += weight * min(max(left[i, fold], -bound), bound)
-                counts[key, fold] += weight
+            _add_folds(table, keys[i], clipped, i)
+            _add_folds(counts, keys[i], _SAYS, held_out[i] + 1)
     for key in range(n_keys):
         for fold in range(FOLDS):
             table[key, fold] *= rate / counts[key, fold]
     for i in range(len(keys)):
-        for fold in range(FOLDS):
-            left[i, fold] -= table[np.uint32(keys[i]), fold]
+        _subtract_folds(left, i, table, keys[i])
     return table

@@ -10,7 +10,7 @@ from fastoutlier._kernels.jit import helper, kernel
 KNOTS = 128
 _FARTHEST = 1e30
 # A lead counts as gross from about here.
-_GROSS_LEAD, _GROSS_WEIGHT = 3.0, 6.0
+_GROSS_LEAD, _GROSS_WEIGHT = 3.0, 5.0
 # Just under a half, so that rounding can't move a whole number that lies midway between knots.
 _MIDWAY = 0.4999
 
@@ -71,10 +71,25 @@ def scale_cells(
 
 
 @kernel
+def to_spreads(
+    variances: np.ndarray, values: np.ndarray, expected: np.ndarray, units: np.ndarray
+) -> None:
+    """Turn each variance into the residual that counts as 1, by the units below and above.
+
+    A value in its column's tail gets more room: ranks stretch the tails, and leads judge them.
+    """
+    for i in range(len(values)):
+        for c in range(values.shape[1]):
+            value = 0.0 if math.isnan(values[i, c]) else values[i, c]
+            unit = units[1, c] if value > expected[i, c] else units[0, c]
+            variances[i, c] = math.sqrt(variances[i, c]) * unit * (1 + value * value * (1 / 9))
+
+
+@kernel
 def worst_cells(
     values: np.ndarray, leads: np.ndarray, expected: np.ndarray, spreads: np.ndarray, bar: float
 ) -> np.ndarray:
-    """Two lines: each row's largest residual in spreads, and how extreme its most extreme cell is."""
+    """Two lines: each row's largest residual in spreads, and how extreme its worst cell is."""
     out = np.zeros((2, len(values)))
     for i in range(len(values)):
         for c in range(values.shape[1]):
