@@ -3,7 +3,6 @@
 from itertools import combinations
 
 import numpy as np
-from scipy.stats import norm, truncnorm
 
 from tests.naive import TIE, distances
 
@@ -57,21 +56,21 @@ def reference_distances(rows, references, central, spacings, near, wide):
     out = []
     for to_all in distances(rows, references, "manhattan"):
         others, remote = (np.sort(d)[int(d.min() == 0) :] for d in (to_all, to_all[central]))
-        spacing = spacings[to_all <= others[near - 1] * (1 + 1e-5)].mean()
+        spacing = spacings[to_all <= others[near - 1]].mean()
         out.append([remote[:wide].mean(), others[:near].mean(), spacing])
     return np.array(out).T
 
 
-def scaled_column(column):
-    """The values and leads of a column that has few enough rows for each to be a knot."""
-    n, median = len(column), np.quantile(column, 0.5, method="lower")
-    stretches = [norm.ppf([(column < v).mean(), (column <= v).mean()]) for v in column]
-    scores = np.array([truncnorm.mean(*ends) for ends in stretches])
-    others = np.sort(column[column != median])
-    skipped = min(5, (len(others) + 14) // 20)
-    low, high = min(others[skipped], median), max(others[-1 - skipped], median)
-    clipped = np.clip(column, *np.sort(column)[[-(-n // 100), -1 - -(-n // 100)]])
-    span = max(scores[column == high][0] - scores[column == low][0], 1)
-    deviation = max(1.25 * np.abs(clipped - clipped.mean()).mean(), 0.25 * (high - low) / span)
-    values = 0.37 * scores + 0.63 * 1.6 * np.arcsinh((column - median) / deviation / 1.6)
-    return values, np.abs(column - np.clip(column, low, high)) / (high - low)
+def key_of(row, splits, sizes):
+    """A row's line in a table. A feature of -1 is no split, and a cut of -1 parts all codes."""
+    digits = [(row[f], sizes[f]) if c < 0 else (int(row[f] > c), 2) for f, c in splits if f >= 0]
+    return np.ravel_multi_index(*zip((0, 1), *digits, strict=True))
+
+
+def held_out_gain(keys, residuals):
+    """The squared error saved by predicting each row from the others of its key, and one zero."""
+    saved = 0.0
+    for i in np.flatnonzero(~np.isnan(residuals)):
+        others = residuals[(keys == keys[i]) & (np.arange(len(keys)) != i) & ~np.isnan(residuals)]
+        saved += residuals[i] ** 2 - (residuals[i] - np.append(others, 0).mean()) ** 2
+    return saved
