@@ -17,11 +17,12 @@ from fastoutlier.recipe.labels import Judge, Label
 from fastoutlier.recipe.recipe import Bars, Recipe
 from fastoutlier.recipe.references import ReferenceRows
 from fastoutlier.recipe.scales import bins_of
-from fastoutlier.recipe.vectors import Vector, VectorJudge
+from fastoutlier.recipe.vectors import LEAST_RANGE, Vector, VectorJudge, distinct_rows
 from fastoutlier.tables.encoding import Encoding
 
 # Fields that follow from the others, or depend on the processor.
 _DERIVED = ("round_off", "bins", "offsets", "diagonal", "left_blocks", "right_blocks", "n_labels")
+_LONGEST_STEP = 100.0
 _SMALL, _LARGE = 1e-12, 1e12  # the range of anything on the common scale
 
 
@@ -31,7 +32,10 @@ def pack_recipe(recipe: Recipe) -> Tree:
         "columns": _pack(recipe.reader.columns),
         "labels": [_pack(judge.label) for judge in recipe.labels],
         "vectors": [_pack(judge.vector) for judge in recipe.vectors],
-        **{n: _pack(getattr(recipe, n)) for n in ("expectations", "references", "bars")},
+        **{
+            n: _pack(getattr(recipe, n))
+            for n in ("expectations", "whitening", "references", "bars")
+        },
     }
 
 
@@ -61,6 +65,7 @@ def unpack_recipe(saved: Record, encoding: Encoding) -> Recipe:
             VectorJudge(_vector(own, at.stop - at.start))
             for own, at in zip(vectors, layout.vectors, strict=True)
         ],
+        _low_rank(saved.record("whitening"), reader.n_numbers),
         _references(saved.record("references"), reader.n_numbers),
         Bars(*(saved.record("bars").number(name, TINY) for name in Bars._fields)),
     )
@@ -121,7 +126,7 @@ def _lookups(saved: Record, n_starts: int | None, sizes: np.ndarray) -> Lookups:
     starts = saved.array("starts", np.int64, (n_starts,), 0, len(splits))
     saved.require(len(starts) and (np.diff(starts) >= 0).all(), "is empty or unsorted", "starts")
     offsets = line_offsets(splits, sizes)
-    lines = saved.array("lines", np.float32, (offsets[-1], FOLDS), -1000, 1000)
+    lines = saved.array("lines", np.float32, (offsets[-1], FOLDS), -_LONGEST_STEP, _LONGEST_STEP)
     return Lookups(starts, splits, offsets.astype(np.int64), lines)
 
 
@@ -145,14 +150,15 @@ def _label(saved: Record, sizes: np.ndarray) -> Label:
 
 def _vector(saved: Record, size: int) -> Vector:
     references = saved.array("references", np.float32, (None, size), -_LARGE, _LARGE)
-    saved.require(len(references), "is empty", "references")
+    is_sound = 0 < len(references) == len(distinct_rows(references))
+    saved.require(is_sound, "is empty or holds copies", "references")
     return Vector(
         saved.array("centre", np.float64, (size,)),
         saved.number("scale", TINY),
         saved.array("widths", np.float64, (size,), 1),
         references,
         _floats(saved, "usual", 3, low=0),
-        _floats(saved, "ranges", 3, low=TINY),
+        _floats(saved, "ranges", 3, low=LEAST_RANGE),
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 # Errors may be a fifth of the rows, and a draw of that share a little more.
-_MOST_APART = 0.25
+_MOST_APART = 0.22
 # A stretch with this share of the values still counts as empty.
 _STRAGGLERS = 0.004
 _PROBES = 1024

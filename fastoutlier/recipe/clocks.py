@@ -4,7 +4,7 @@ import numpy as np
 
 _SECONDS, _HHMM = 86_400.0, 2400.0
 # With fewer different minutes, plain numbers could avoid 60 to 99 by chance.
-_FEWEST_MINUTES = 10
+_FEWEST_MINUTES, _FEWEST_HOURS = 10, 8
 _PROBES = 256
 
 
@@ -29,10 +29,14 @@ def _are_fractions(values: np.ndarray) -> np.ndarray:
 
 def _is_hhmm(values: np.ndarray) -> bool:
     """Whether the numbers, a few slips aside, spell times of day as timetables do: 1745."""
-    if not len(values) or values.max() < 2300 or _are_fractions(values).any():
+    if not len(values) or _are_fractions(values).any():
         return False
     fits = (values >= 0) & (values <= _HHMM) & (values % 100 < 60)
-    return fits.mean() > 0.97 and len(np.unique(values[fits] % 100)) >= _FEWEST_MINUTES
+    if fits.mean() <= 0.97:
+        return False
+    hours, minutes = np.divmod(values[fits].astype(np.int64), 100)
+    n_hours = np.count_nonzero(np.bincount(hours) > len(values) / 100)
+    return bool(n_hours >= _FEWEST_HOURS and len(np.unique(minutes)) >= _FEWEST_MINUTES)
 
 
 def unwound(numbers: np.ndarray, clocks: np.ndarray) -> np.ndarray:
@@ -42,5 +46,8 @@ def unwound(numbers: np.ndarray, clocks: np.ndarray) -> np.ndarray:
 
 
 def wound(numbers: np.ndarray, clocks: np.ndarray) -> np.ndarray:
+    """Expected values as clock readings."""
     days = clocks[1]
+    readings = np.minimum(numbers.round(), numbers // 100 * 100 + 59)
+    numbers = np.where(days == _HHMM, readings, numbers)
     return numbers - days * (numbers >= days)

@@ -16,8 +16,6 @@ from fastoutlier.tables.encoding import CATEGORY, CLOCK, DATE, NUMBER, VECTOR
 
 # The lead of a lone stray word or negative duration, and the shares at which each is ordinary.
 _ODD_LEAD, _USUAL_WORDS, _USUAL_NEGATIVES = 4.0, 0.2, 0.04
-# Once ties conceal this share of its variance, a column has this much of a usual one's weight.
-_FILLED, _FILLED_WEIGHT = 0.65, 0.3
 
 
 class Columns(NamedTuple):
@@ -119,8 +117,6 @@ class Reader:
         cycles = np.tile(CYCLE_SIZES, len(layout.dates))
         bins = columns.scales.bins[:, -1] + 1
         self.sizes = np.concatenate([bins, columns.n_labels + 2, cycles, [LEVELS]]).astype(np.int64)
-        # In distances, or all other values of a column that one value fills would be remote.
-        self.weights = 1 - (1 - _FILLED_WEIGHT) * np.minimum(columns.concealed / _FILLED, 1) ** 2
         # A date that follows another closely is judged by their difference, or the three would
         # predict each other by the kinks in their scales.
         later, units = layout.dates[columns.pairs[:, 1]], columns.scales.units

@@ -51,12 +51,12 @@ class Expectations(NamedTuple):
 def expect(model: Expectations, reader: Reader, rows: Read) -> tuple[np.ndarray, np.ndarray]:
     """Each number's expected value, and the residual that counts as 1, on the common scale."""
     keys = rows.codes, reader.sizes, _folds(rows)
-    shifts = look_up(model.groups, *keys, _NO_LEVELS)
+    shifts = _shifts(model.groups, *keys)
     expected = _linear(model.precision, rows.values, shifts)
     expected += look_up(model.curves, *keys, _NO_LEVELS)
     variances = look_up(model.variances, *keys, expected)
     variances += model.usual_variances
-    np.exp(variances, out=variances)
+    np.exp(variances.clip(-50, 50, out=variances), out=variances)
     variances += _TIED * reader.columns.concealed
     add_doubts(
         variances, rows.codes, reader.firsts, model.novelties, model.predictors, model.reliances
@@ -67,6 +67,11 @@ def expect(model: Expectations, reader: Reader, rows: Read) -> tuple[np.ndarray,
 
 def _folds(rows: Read) -> np.ndarray:
     return (rows.hashes % np.uint64(FOLDS)).astype(np.int32)
+
+
+def _shifts(groups: Lookups, codes: np.ndarray, sizes: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    shifts = look_up(groups, codes, sizes, folds, _NO_LEVELS)
+    return np.where(shifts == 0, np.nan, shifts)  # no row taught that entry
 
 
 def _linear(precision: LowRank, values: np.ndarray, shifts: np.ndarray) -> np.ndarray:
@@ -84,7 +89,7 @@ def learn_expectations(reader: Reader, many: Read, rows: Read, workers: Workers)
     coded, groups = _coded(rows, sizes, _DECIDING_ROWS), _learn_groups(reader, many, workers)
     moved = [at for at, group in enumerate(groups) if group.tables]
     lookups = join([groups[at] for at in moved], sizes)
-    shifts = look_up(lookups, rows.codes, sizes, coded.folds, _NO_LEVELS)
+    shifts = _shifts(lookups, rows.codes, sizes, coded.folds)
     concealed = np.append(reader.columns.concealed, np.zeros(len(moved)))
     precision = learn_precision(np.hstack([rows.values, shifts]), concealed)
     residuals = rows.values - _linear(precision, rows.values, shifts)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastoutlier._kernels.auto.linear import multiply
 from fastoutlier._kernels.auto.scales import worst_cells
 from fastoutlier._parallel import Workers
 from fastoutlier.explanation import blend_shares, nearest_other_rows
@@ -12,8 +13,9 @@ from fastoutlier.neighbors.training import TrainingSet
 from fastoutlier.recipe.recipe import Placed, Recipe, in_parts
 
 _GAP_DISTANCE = 1.0
+_SUSPECTS = 3
 # Each category becomes a point on a few circles, so that any two differ by several deviations.
-_TURNS, _RADIUS = np.array([2.39996323, 1.0, 4.44288294]), 1.0
+_TURNS, _RADIUS = np.array([2.39996323, 1.0, 4.44288294]), 0.5
 
 
 class Explainer:
@@ -55,7 +57,7 @@ class Explainer:
         vectors = [
             v.centred(cells[:, at])[0] for v, at in zip(recipe.vectors, layout.vectors, strict=True)
         ]
-        return np.hstack([placed.positions, circles, gaps, *vectors])
+        return np.hstack([multiply(placed.positions, recipe.whitening), circles, gaps, *vectors])
 
     def _expected(self, cells: np.ndarray, placed: Placed) -> np.ndarray:
         recipe, layout, out = self._recipe, self._layout, np.empty(cells.shape)
@@ -96,7 +98,7 @@ class Explainer:
         parts = [
             positions + (rarities / 2) ** 2,
             of_cells((residuals + read.leads) ** 2),
-            of_cells(residuals**4),
+            self._after_repairs(cells, expected, of_cells(residuals**4)),
             of_cells(extremes**2),
             rarities**4,
             misfits**8,
@@ -106,6 +108,22 @@ class Explainer:
             points, usual = (vector.centred(rows[:, place])[0] for rows in (cells, expected))
             own[:, place] = (points - usual) ** 2
         return blend_shares((weights * [*map(blend_shares, parts)]).sum(axis=0))
+
+    def _after_repairs(
+        self, cells: np.ndarray, expected: np.ndarray, blame: np.ndarray
+    ) -> np.ndarray:
+        """A wrong cell makes those that it predicts look wrong, but only its repair mends all."""
+        lines, suspects = np.arange(len(cells))[:, None], np.argsort(-blame)[:, :_SUSPECTS]
+        repaired = np.repeat(cells[:, None], suspects.shape[1], axis=1)
+        repaired[lines, np.arange(suspects.shape[1]), suspects] = expected[lines, suspects]
+        placed = self._recipe.place(repaired.reshape(-1, cells.shape[1]))
+        residuals = np.nan_to_num((placed.read.values - placed.expected) / placed.spreads)
+        left = np.log1p(4 * residuals**2).sum(axis=1) + np.log1p(4 * placed.misfits**2).sum(axis=0)
+        left = left.reshape(suspects.shape)
+        chances = np.exp(2 * (left.min(axis=1, keepdims=True) - left))
+        out = blame * chances.min(axis=1, keepdims=True)
+        out[lines, suspects] = blame[lines, suspects] * chances
+        return out
 
     def _of_cells(self, leads: np.ndarray, of_numbers: np.ndarray) -> np.ndarray:
         """A difference's part goes to its two dates: by their leads, and else the later first."""

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from fastoutlier._kernels.auto.linear import multiply
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier.neighbors.sampling import sample_by_value
 from fastoutlier.recipe.columns import Layout, Reader, learn_columns, without_round_off
+from fastoutlier.recipe.correlations import learn_whitening
 from fastoutlier.recipe.expectations import learn_expectations
 from fastoutlier.recipe.labels import Judge, learn_label
 from fastoutlier.recipe.recipe import Bars, Recipe, in_parts, local_ratios, place
@@ -21,7 +23,7 @@ _REFERENCES, _FEWER_REFERENCES, _MANY_ROWS = 1024, 448, 100_000
 # A row with a longer lead is no example of a usual one.
 _FAR_LEAD = 0.3
 # A view is 1 at this multiple of its 99th percentile.
-_RARITY_BAR, _LOCAL_BAR = 1.2, 1.15
+_RARITY_BAR, _LOCAL_BAR, _RESIDUAL_BAR = 1.2, 1.15, 1.06
 _NORMAL_HIGH = 2.58  # the 99th percentile of a normal deviation's size
 _USUAL_LEAD = 0.3
 _FEW_ROWS = 300  # with fewer, the usual range is narrow and unsure
@@ -67,9 +69,11 @@ def learn_recipe(
     n_far = (rows.leads > _FAR_LEAD).sum(axis=1)
     if not clean_history and (is_usual := n_far <= np.median(n_far)).sum() in range(2, len(sample)):
         sample = sample[is_usual]
-    points = place(reader, expectations, [], _thinned(sample, count, random)).positions
+    positions = place(reader, expectations, [], sample).positions
+    whitening = learn_whitening(positions, columns.concealed)
+    points = multiply(_thinned(positions, count, random), whitening)
     references = learn_references(points, clean_history)
-    recipe = Recipe(reader, expectations, labels, vectors, references, Bars())
+    recipe = Recipe(reader, expectations, labels, vectors, whitening, references, Bars())
     measures = in_parts(lambda part: recipe.measure(recipe.place(part)).T, sample, workers)
     return replace(recipe, bars=_bars(measures.T, n))
 
@@ -89,7 +93,7 @@ def _bars(measures: np.ndarray, n_rows: int) -> Bars:
     return Bars(
         distance,
         _LOCAL_BAR * _high(local_ratios(near, spacings, distance), 1, 1.2),
-        _high(residual, 1),
+        _RESIDUAL_BAR * _high(residual, 1),
         _RARITY_BAR * _high(rarity, _NORMAL_HIGH),
         _USUAL_LEAD * max(_FEW_ROWS / n_rows, 1) ** 0.5,
     )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastoutlier._kernels.auto.linear import LowRank, multiply
 from fastoutlier._kernels.auto.references import References, reference_distances
 from fastoutlier._kernels.auto.scales import worst_cells
 from fastoutlier._parallel import Workers
@@ -18,11 +19,11 @@ from fastoutlier.recipe.vectors import VectorJudge
 
 # A cluster counts as no tighter than this share of the usual wide distance.
 _TIGHTEST = 0.01
-# On the common scale, what one deviation of a category's rarity adds to a distance.
-_CATEGORY_DISTANCE = 0.1
+# In whitened units, what one deviation of a category's rarity adds to a distance.
+_CATEGORY_DISTANCE = 0.05
 # A large local ratio says little more than a moderate one, and depends on the references drawn.
-_LOCAL_CEILING = 6.0
-_MISFIT_BAR = 1.2
+_LOCAL_CEILING = 4.0
+_REMOTE_WEIGHT, _MISFIT_BAR = 1.2, 1.25
 _VALUES_PER_TASK, _FEWEST_TASK_ROWS = 1 << 16, 256
 
 
@@ -42,7 +43,7 @@ class Placed(NamedTuple):
     read: Read
     expected: np.ndarray
     spreads: np.ndarray
-    positions: np.ndarray  # weighted; a gap lies where it was expected
+    positions: np.ndarray  # a gap lies where it was expected
     rarities: np.ndarray  # (categories, rows)
     misfits: np.ndarray
 
@@ -51,7 +52,6 @@ def place(reader: Reader, model: Expectations, labels: list[Judge], cells: np.nd
     read = reader.read(cells)
     expected, spreads = expect(model, reader, read)
     np.copyto(positions := read.positions, expected, where=np.isnan(positions))
-    positions *= reader.weights
     surprises = np.array([label.surprises(read.codes) for label in labels])
     surprises = surprises.reshape(-1, 2, len(cells))
     return Placed(read, expected, spreads, positions, surprises[:, 0], surprises[:, 1])
@@ -69,6 +69,7 @@ class Recipe:
     expectations: Expectations
     labels: list[Judge]
     vectors: list[VectorJudge]
+    whitening: LowRank
     references: ReferenceRows
     bars: Bars
 
@@ -86,13 +87,15 @@ class Recipe:
     def measure(self, placed: Placed) -> np.ndarray:
         """The lines of `reference_distances` and `worst_cells`, the worst rarity and misfit."""
         read, out = placed.read, np.zeros((7, len(placed.positions)))
-        out[:3] = reference_distances(placed.positions, self._references)
+        out[:3] = reference_distances(multiply(placed.positions, self.whitening), self._references)
         out[3:5] = worst_cells(
             read.values, read.leads, placed.expected, placed.spreads, self.bars.lead
         )
-        if (gaps := np.isnan(read.values)).any():  # a gap of a new kind may be filled far off
+        if (
+            gaps := np.isnan(read.values)
+        ).any():  # a gap of a new kind may be filled off its cluster
             doubts = gaps * placed.spreads * self.expectations.novelties[self._gap_codes]
-            out[:2] = np.maximum(out[:2] - doubts.sum(axis=1), 0)
+            out[1] = np.maximum(out[1] - doubts.sum(axis=1), 0)
         if self.labels:
             out[0] += _CATEGORY_DISTANCE * sum(placed.rarities + 2)
             out[5], out[6] = placed.rarities.max(axis=0), placed.misfits.max(axis=0)
@@ -108,7 +111,7 @@ class Recipe:
         local = np.square(local_ratios(near, spacings, bars.distance) / bars.local)
         return np.array(
             [
-                wide / bars.distance,
+                _REMOTE_WEIGHT * wide / bars.distance,
                 np.minimum(local, _LOCAL_CEILING),
                 _fourth(residual / bars.residual),
                 extreme,

@@ -13,7 +13,7 @@ _CENTRAL_SHARE = 0.9
 
 
 class ReferenceRows(NamedTuple):
-    points: np.ndarray  # in float32
+    points: np.ndarray  # whitened, in float32
     near: int
     wide: int
     spacings: np.ndarray

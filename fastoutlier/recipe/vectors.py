@@ -13,7 +13,8 @@ _NEIGHBORS = 5
 _MOST_REFERENCES, _FEWEST_REFERENCES, _REFERENCE_VALUES = 4096, 512, 1 << 21
 _SUMMARY_ROWS, _MEASURED_ROWS = 255, 1024
 # Vectors of unit length differ in it by rounding alone.
-_LEAST_RANGE = np.array([0.01, 0.05, 0.01])
+_LEAST_SHARES = np.array([0.01, 0.05, 0.01])
+LEAST_RANGE = 1e-12  # in scales
 
 
 class Vector(NamedTuple):
@@ -29,21 +30,24 @@ def learn_vector(sample: np.ndarray, random: np.random.RandomState, workers: Wor
     """`sample` is in an order that doesn't depend on the table's."""
     known = np.flatnonzero(np.isfinite(sample).any(axis=1))
     order = known[random.permutation(len(known))] if len(known) else np.zeros(1, int)
-    lines = np.nan_to_num(sample[order[:_SUMMARY_ROWS]].T, posinf=0, copy=True).copy()
-    lines.sort()
-    low, centre, high = lines[:, (lines.shape[1] - 1) * np.array([1, 5, 9]) // 10].T.copy()
-    scale = float(np.median(high - low) or (high - low).max() or np.abs(lines).max() or 1)
+    lines = np.sort(sample[order[:_SUMMARY_ROWS]].T.copy())  # stray words and gaps come last
+    ranks = np.maximum(np.isfinite(lines).sum(axis=1, keepdims=True) - 1, 0) * [1, 5, 9] // 10
+    low, centre, high = np.nan_to_num(np.take_along_axis(lines, ranks, 1).T.copy(), posinf=0)
+    scale = float(np.median(high - low) or (high - low).max() or np.abs(centre).max() or 1)
     widths = np.maximum((high - low) / scale, 1)
     count = np.clip(_REFERENCE_VALUES // len(centre), _FEWEST_REFERENCES, _MOST_REFERENCES)
     points = centre_vectors(sample[order[:count]], centre, scale, widths)[0].astype(np.float32)
-    _, firsts = np.unique(points.view(f"V{points[0].nbytes}"), return_index=True)
-    vector = Vector(centre, scale, widths, points[firsts], np.zeros(3), np.ones(3))
+    vector = Vector(centre, scale, widths, distinct_rows(points), np.zeros(3), np.ones(3))
     measures = VectorJudge(vector).measures(sample[order[-_MEASURED_ROWS:]], workers)
     usual = np.median(measures, axis=1)
     upper, top = np.quantile(_deviations(measures, usual), [0.75, 0.99], axis=1)
     # The 99th percentile, unless many rows are outliers.
-    ranges = np.maximum(np.minimum(top, 5 * upper), _LEAST_RANGE * usual)
-    return vector._replace(usual=usual, ranges=np.where(ranges > 0, ranges, 1.0))
+    ranges = np.maximum(np.minimum(top, 5 * upper), _LEAST_SHARES * usual)
+    return vector._replace(usual=usual, ranges=np.where(ranges > LEAST_RANGE, ranges, 1.0))
+
+
+def distinct_rows(points: np.ndarray) -> np.ndarray:
+    return points[np.unique((points + 0).view(f"V{points[0].nbytes}"), return_index=True)[1]]
 
 
 def _deviations(measures: np.ndarray, usual: np.ndarray) -> np.ndarray:

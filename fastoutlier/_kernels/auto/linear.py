@@ -8,7 +8,7 @@ import numpy as np
 from fastoutlier._kernels.auto.small_tiles import BATCH, dot_products, to_blocks
 from fastoutlier._kernels.jit import kernel
 
-_MOST_SWEEPS, _SETTLED = 30, 1e-3
+_MOST_SWEEPS, _SETTLED, _LONGEST_STEP = 30, 1e-3, 1e3
 
 
 class LowRank(NamedTuple):
@@ -75,7 +75,7 @@ def fill_gaps(rows: np.ndarray, precision: LowRank) -> None:
                 pull = precision.base[c] * rows[i, c]
                 for axis in range(len(along)):
                     pull += along[axis] * right[c, axis]
-                change = -pull / precision.diagonal[c]
+                change = min(max(-pull / precision.diagonal[c], -_LONGEST_STEP), _LONGEST_STEP)
                 rows[i, c] += change
                 moved = max(moved, abs(change))
                 for axis in range(len(along)):
