@@ -35,21 +35,31 @@ def threaded_isolation_forest(X):
 
 
 def compare_auto():
-    print("| Rows x 20 | AutoDetector, s | Isolation Forest, s | with threaded scoring, s |")
-    print("|---|---|---|---|")
-    for rows in (10_000, 250_000, 1_000_000, 2_000_000):
-        X = workloads.mixture(rows, 20)
+    print_header(
+        "Rows x columns", "AutoDetector, s", "Isolation Forest, s", "with threaded scoring, s"
+    )
+    for rows, columns in (4000, 3072), (10_000, 20), (250_000, 20), (1_000_000, 20):
+        X = (workloads.mixture if columns == 20 else workloads.gaussian)(rows, columns)
         ours = seconds(AutoDetector().fit, X)
         peers = [seconds(peer, X) for peer in (isolation_forest, threaded_isolation_forest)]
-        cells = " | ".join(f"{theirs:.3g} ({theirs / ours:.1f}x)" for theirs in peers)
-        print(f"| {rows:,} | {ours:.3g} | {cells} |", flush=True)
+        cells = (f"{theirs:.3g} ({theirs / ours:.1f}x)" for theirs in peers)
+        print_row(f"{rows:,} x {columns:,}", f"{ours:.3g}", *cells)
     frame, X = workloads.frame(1_000_000), X[:100_000]
-    print_header("A frame of 1M x 20, five columns text, s", "One row of", "Ours, us", "Forest, us")
+    print_header(
+        "A frame of 1M x 20, five columns text, s",
+        "One row of",
+        "Score, us",
+        "Explain, us",
+        "Forest, us",
+    )
     whole, forest = seconds(AutoDetector().fit, frame), IsolationForest(random_state=0).fit(X)
     theirs = best_time(forest.score_samples, X[:1], repeats=50)
     for name, rows in ("an array", X), ("that frame", frame[:100_000]):
-        ours = best_time(AutoDetector().fit(rows).score_samples, rows[:1], repeats=50)
-        print_row(f"{whole:.3g}", name, f"{1e6 * ours:.0f}", f"{1e6 * theirs:.0f}")
+        detector = AutoDetector().fit(rows)
+        ours = [
+            best_time(f, rows[:1], repeats=50) for f in (detector.score_samples, detector.explain)
+        ]
+        print_row(f"{whole:.3g}", name, *(f"{1e6 * time:.0f}" for time in (*ours, theirs)))
 
 
 def compare_pyod(X):

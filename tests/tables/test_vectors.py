@@ -152,3 +152,9 @@ def test_tallies_match_their_definition():
     exponents = np.where(finite != 0, np.frexp(finite)[1] + 1022, 0)
     expected = np.sum([finite > 0, finite < 0, finite % 1 != 0, exponents], axis=1)
     assert_array_equal(tally_columns(cells), expected)
+
+
+@pytest.mark.parametrize(("width", "kind"), [(200, NUMBER), (784, VECTOR)])
+def test_only_very_many_pixels_are_one_vector(width, kind):
+    pixels = np.random.default_rng(0).integers(256, size=(100, width))
+    assert (encode_training_array(pixels).encoding.kinds == kind).all()
