@@ -33,6 +33,7 @@ class SlidingWindow:
     labels_ : -1 for each outlier and +1 for each inlier among the rows of the latest `update`.
     threshold_ : the score above which a row is an outlier. Unless that is a fixed number,
         it is that of a fit on the window, renewed whenever an eighth of the window is new.
+    clear_threshold_ : that fit's too. A fixed threshold needs no fit, so the two are then equal.
     rows_ : a copy of the rows in the window, oldest first.
     n_seen_ : how many rows have entered.
     """
@@ -56,7 +57,7 @@ class SlidingWindow:
             )
         self.n_seen_, self.labels_ = 0, np.empty(0, np.int64)
         fixed = detector.threshold
-        self.threshold_ = math.inf if fixed is None else float(fixed)
+        self.threshold_ = self.clear_threshold_ = math.inf if fixed is None else float(fixed)
         self._next_review = 2 if fixed is None else None
         self._ring = np.empty((0, 0))  # row r is at r % size
         self._names: np.ndarray | None = None
@@ -84,11 +85,12 @@ class SlidingWindow:
             points = to_metric_space(X, self.detector.metric)
             # Should this call stop halfway, the next one builds the graph again from the ring.
             graph, self._graph = self._graph or self._replay(X.shape[1]), None
-            scores, labels, threshold, next_review = self._push(graph, points)
+            scores, labels, cuts, next_review = self._push(graph, points)
             if not self.n_seen_:
                 self._names = column_names(rows)
             self._remember(X, self.n_seen_ + len(X))
-            self.labels_, self.threshold_, self._next_review = labels, threshold, next_review
+            self.labels_, self._next_review = labels, next_review
+            self.threshold_, self.clear_threshold_ = cuts
             self._graph = graph
             return scores
 
@@ -117,29 +119,31 @@ class SlidingWindow:
 
     def _push(
         self, graph: MovingGraph, points: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, float, int | None]:
-        """The rows' scores and labels, then the threshold and the next review after them."""
+    ) -> tuple[np.ndarray, np.ndarray, tuple[float, float], int | None]:
+        """The rows' scores and labels, then both thresholds and the next review after them."""
         scores, thresholds = np.empty((2, len(points)))
-        threshold, review = self.threshold_, self._next_review
+        cuts, review = (self.threshold_, self.clear_threshold_), self._next_review
 
         def run(start: int, stop: int) -> None:
-            nonlocal threshold, review
+            nonlocal cuts, review
             while start < stop:
                 end = stop if review is None else min(stop, review - self.n_seen_)
-                scores[start:end], thresholds[start:end] = graph.push(points[start:end]), threshold
+                scores[start:end], thresholds[start:end] = graph.push(points[start:end]), cuts[0]
                 if review == self.n_seen_ + end:
-                    threshold = thresholds[end - 1] = self._fitted_threshold(graph)
+                    cuts = self._fitted_thresholds(graph)
+                    thresholds[end - 1] = cuts[0]
                     review += max(min(review, self.size) // _REVIEWS_PER_WINDOW, 1)
                 start = end
 
         graph.in_steps(run, len(points), self.detector.progress)
-        return scores, np.where(scores > thresholds, -1, 1), threshold, review
+        return scores, np.where(scores > thresholds, -1, 1), cuts, review
 
-    def _fitted_threshold(self, graph: MovingGraph) -> float:
+    def _fitted_thresholds(self, graph: MovingGraph) -> tuple[float, float]:
         detector = copy(self.detector)  # a clone would take longer than a small window's fit
         detector.progress = False
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            return float(detector.fit(graph.snapshot()).threshold_)
+            detector.fit(graph.snapshot())
+        return detector.threshold_, detector.clear_threshold_
 
     def _remember(self, X: np.ndarray, n_seen: int) -> None:
         """Store rows, the last of which is the stream's `n_seen`-th."""
@@ -163,6 +167,7 @@ class SlidingWindow:
                 "n_seen": self.n_seen_,
                 "labels": self.labels_,
                 "threshold": self.threshold_,
+                "clear_threshold": self.clear_threshold_,
                 "next_review": self._next_review,
             }
 
@@ -179,6 +184,7 @@ class SlidingWindow:
         )
         self._names, self.labels_ = state["names"], state["labels"]
         self.threshold_ = float(state["threshold"])
+        self.clear_threshold_ = float(state["clear_threshold"])
 
 
 def _is_empty(rows: Any) -> bool:

@@ -122,8 +122,10 @@ class TableModel(TableDetector):
     def _move_cut(self, threshold: float) -> None:
         self.detector_.threshold_ = threshold
 
-    def _default_threshold(self, scores: np.ndarray) -> float:
-        return copy(self.detector_).set_threshold().threshold_
+    @property
+    def clear_threshold_(self) -> float:
+        """As in `LOF`."""
+        return self.detector_.clear_threshold_
 
     @property
     def labels_(self) -> np.ndarray:

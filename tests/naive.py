@@ -41,6 +41,8 @@ class Model:
         self.k, self.k_rows = min(k, len(self.distinct) - 1), min(k, len(X) - 1)
         if scored and 1 < self.k == len(self.distinct) - 1:
             self.k //= 2
+        if 1 < self.k_rows == len(X) - 1 and (k >= len(X) or len(X) >= 12):
+            self.k_rows //= 2
         self.kdist = np.sort(self.D[:, self.distinct], axis=1)[:, self.k]
         self.N = (self.kdist[:, None] * TIE >= self.D) & ~np.eye(len(X), dtype=bool)
         self.reverse_counts = self.N.sum(axis=0)

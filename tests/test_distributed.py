@@ -22,7 +22,13 @@ da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
 from fastoutlier._kernels.search.cells import cells_of, reached_cells  # noqa: E402
-from fastoutlier.distributed import _count_blocks, exchange, outlier_scores, score_samples  # noqa: E402
+from fastoutlier.distributed import (
+    _count_blocks,
+    exchange,
+    outlier_scores,
+    score_samples,
+    thresholds,
+)
 from fastoutlier.distributed.cells import cut_space  # noqa: E402
 from fastoutlier.neighbors.metrics import METRICS, to_metric_space  # noqa: E402
 
@@ -248,3 +254,14 @@ def test_a_worker_killed_midway_changes_nothing(client, X, tmp_path, monkeypatch
     scores = outlier_scores(FINFLO(8), uneven(X), partition_rows=800).compute()
     assert len(before - set(client.run(os.getpid).values())) == 1
     assert_allclose(scores, FINFLO(8).fit(X).outlier_scores_, rtol=1e-12)
+
+
+@pytest.mark.parametrize("settings", [{}, {"contamination": 0}, {"threshold": 2.0}])
+def test_thresholds_are_those_of_a_fit(client, X, settings, monkeypatch):
+    fit, scores = LOF(**settings).fit(X), outlier_scores(LOF(), uneven(X))
+    assert_allclose(thresholds(fit, scores), [fit.threshold_, fit.clear_threshold_])
+    monkeypatch.setattr("fastoutlier.distributed._MOST_GATHERED", 2000)
+    share = (fit.outlier_scores_ > thresholds(fit, scores)[0] * (1 + 1e-9)).mean()
+    assert share == pytest.approx((fit.labels_ == -1).mean(), abs=0.005)
+    with pytest.raises(TypeError, match="must be the Dask array"):
+        thresholds(fit, fit.outlier_scores_)

@@ -59,6 +59,7 @@ class Summary:
         self.encoding = model._state.encoding
         self._rows_of: Counter[int] = Counter()
         self.n_scored = self._n_outliers = self._n_incomplete = self._n_unseen = self._n_stray = 0
+        self._n_clear = 0
         self._top: list[_TopRow] = []
         self._scores: list[np.ndarray] | None = [] if labels or for_picture else None
         # Outliers get a sample of their own, since one of all rows would hold too few of them.
@@ -77,6 +78,7 @@ class Summary:
         self._rows_of[id(batch.source)] += len(batch)
         self.n_scored += len(scores)
         self._n_outliers += int(flagged.sum())
+        self._n_clear += int((scores > self.model.clear_threshold_).sum())
         self._n_incomplete += int(np.isnan(cells).any(axis=1).sum())
         self._n_stray += int(np.isinf(cells).any(axis=1).sum())
         self._n_unseen += int((cells[:, n_values > 0] == n_values[n_values > 0]).any(axis=1).sum())
@@ -127,9 +129,17 @@ class Summary:
             f"{counted(self.n_scored, 'row')} ({self._n_outliers / max(1, self.n_scored):.2%}), "
             f"scoring above {threshold:.4g}."
         )
+        lines.append(self._tier_line())
         if self._labels and self.n_scored:
             lines += self._labels.lines(self.scores, threshold)
         return [*lines, "", *self._top_lines()] if self._top else lines
+
+    def _tier_line(self) -> str:
+        clear, possible = self.model.clear_threshold_, self._n_outliers - self._n_clear
+        if self._n_clear:
+            return f"{self._n_clear:,} clear, scoring above {clear:.4g}, and {possible:,} possible."
+        rest = f" The {possible:,} possible may be the tail of clean data." if possible else ""
+        return f"Nothing is clear: no row scores above {clear:.4g}.{rest}"
 
     def _column_lines(self) -> list[str]:
         encoding, groups = self.encoding, dict[str, list[str]]()
@@ -159,11 +169,8 @@ class Summary:
         return [f"  {role} {_some(names)}" for role, names in groups.items()]
 
     def _top_lines(self) -> list[str]:
-        columns, places, threshold = (
-            self.encoding.columns,
-            self.encoding.places,
-            self.model.threshold_,
-        )
+        columns, places = self.encoding.columns, self.encoding.places
+        threshold, clear = self.model.threshold_, self.model.clear_threshold_
         cells = np.array([top.cells for top in self._top])
         why = self.model.explain(EncodedRows(self.encoding, cells), n_neighbors=1)
         key = [self._identifier] if self._identifier in self._top[0].shown else []
@@ -181,7 +188,7 @@ class Summary:
                 for nth, at in enumerate(np.argsort(-own, kind="stable")[:3])
                 if own[at] >= _LEAST_SHARE or (nth == 0 and own[at] > 0)
             ]
-            verdict = "outlier" if top.score > threshold else ""
+            verdict = "clear" if top.score > clear else "possible" if top.score > threshold else ""
             identity = [top.shown.get(name, "") for name in filter(None, key)]
             rows.append([top.place, *identity, f"{top.score:.4g}", verdict, ", ".join(reasons)])
         return aligned(rows, ">" + "<" * len(key) + "><<")

@@ -10,7 +10,6 @@ from fastoutlier._parallel import Workers
 from fastoutlier._validation import as_kernel_array
 from fastoutlier.detectors.state import Within
 from fastoutlier.detectors.table_detector import Cells, TableDetector
-from fastoutlier.detectors.thresholds import Fences
 from fastoutlier.recipe.explanation import Explainer
 from fastoutlier.recipe.learning import learn_recipe
 from fastoutlier.recipe.recipe import Recipe
@@ -46,7 +45,6 @@ class AutoDetector(TableDetector):
     random_state: int | np.random.RandomState | None = 0
 
     _State = AutoState
-    _fences = Fences(1.35)
 
     def _fit_cells(self, encoding: Encoding, cells: np.ndarray, workers: Workers) -> AutoState:
         if not isinstance(self.clean_history, bool | np.bool_):

@@ -13,7 +13,6 @@ from fastoutlier._validation import check_choice, check_count
 from fastoutlier.detectors.base import Detector, check_graph_metric, rows_of
 from fastoutlier.detectors.lof import LOF
 from fastoutlier.detectors.state import Within
-from fastoutlier.detectors.thresholds import default_threshold
 from fastoutlier.explanation import blend_shares, nearest_other_rows
 from fastoutlier.neighbors.graph import NeighborGraph
 from fastoutlier.neighbors.training import TrainingSet
@@ -69,12 +68,6 @@ class FeatureBagging(Detector):
     @property
     def estimated_recall_(self) -> float:
         return min(getattr(member, "estimated_recall_", 1.0) for member in self.estimators_)
-
-    def _default_threshold(self, scores: np.ndarray) -> float:
-        fences = self.estimators_[0]._fences
-        if fences.outer and self._state.combination == "max":  # which raises clean scores too
-            fences = fences._replace(outer=np.inf)
-        return default_threshold(scores, fences)
 
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> BaggingState:
         return self._fit_members(self._template(workers), X, workers)

@@ -20,12 +20,10 @@ from fastoutlier._validation import (
     column_names,
 )
 from fastoutlier.detectors.thresholds import (
-    Fences,
     Verdict,
     check_threshold,
     check_threshold_settings,
-    default_threshold,
-    quantile_threshold,
+    choose_threshold,
 )
 from fastoutlier.explanation import Explanation, column_shares, nearest_other_rows, usual_values
 from fastoutlier.neighbors.graph import NeighborGraph
@@ -47,7 +45,6 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
 
     _State: ClassVar[Any]
     _saved_as: ClassVar[dict[str, str]] = {}  # the file's names for the state's optional fields
-    _fences: ClassVar[Fences] = Fences()
     _takes_gaps: ClassVar[bool] = False
 
     @abstractmethod
@@ -65,9 +62,6 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     @abstractmethod
     def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
         """The scores of checked rows against the fitted model."""
-
-    def _default_threshold(self, scores: np.ndarray) -> float:
-        return default_threshold(scores, self._fences)
 
     def _workers(self) -> Workers:
         return Workers.from_n_jobs(self.n_jobs, self.progress)
@@ -134,17 +128,10 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
 
     def _settle(self, state: Any) -> None:
         scores = self._adopt(state)
-        self._cut(scores, self._choose_threshold(scores))
+        self._cut(scores, choose_threshold(scores, self.threshold, self.contamination))
 
-    def _choose_threshold(self, scores: np.ndarray) -> float:
-        if self.threshold is not None:
-            return float(self.threshold)
-        if isinstance(self.contamination, str):
-            return self._default_threshold(scores)
-        return quantile_threshold(scores, self.contamination)
-
-    def _cut(self, scores: np.ndarray, threshold: float) -> None:
-        self.outlier_scores_, self._verdict = scores, Verdict(scores, threshold)
+    def _cut(self, scores: np.ndarray, threshold: float, clear: float | None = None) -> None:
+        self.outlier_scores_, self._verdict = scores, Verdict(scores, threshold, clear)
 
     @property
     def threshold_(self) -> float:
@@ -158,6 +145,11 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
 
     def _move_cut(self, threshold: float) -> None:
         self._cut(self.outlier_scores_, threshold)
+
+    @property
+    def clear_threshold_(self) -> float:
+        """The score above which clean data hardly ever lies. It is never under `threshold_`."""
+        return self._verdict.clear_threshold
 
     @property
     def offset_(self) -> float:
@@ -183,7 +175,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         self._require_fitted()
         check_threshold_settings(threshold, contamination)
         self.threshold, self.contamination = threshold, contamination
-        self._move_cut(self._choose_threshold(self.outlier_scores_))
+        self._move_cut(choose_threshold(self.outlier_scores_, threshold, contamination))
         return self
 
     def p_values(self, X: Any) -> np.ndarray:

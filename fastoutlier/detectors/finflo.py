@@ -6,7 +6,6 @@ from fastoutlier._kernels.scores import density
 from fastoutlier._kernels.scores.reverse import reverse_count
 from fastoutlier._kernels.scores.view import Score
 from fastoutlier.detectors.graph_detector import GraphDetector, GraphState
-from fastoutlier.detectors.thresholds import RATIO_FENCES
 
 
 class FINFLO(GraphDetector):
@@ -26,7 +25,6 @@ class FINFLO(GraphDetector):
         counts_reverse=True,
     )
     _saved_as = {"reverse_counts": "reverse_counts", "factors": "centroid_factors"}
-    _fences = RATIO_FENCES
 
     def _adopt(self, state: GraphState) -> np.ndarray:
         weights = state.training.weights

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from fastoutlier._kernels.scores.view import Neighborhoods, Score, View, fitting_k
+from fastoutlier._kernels.scores.view import Neighborhoods, Score, View, fitting_k, fitting_row_k
 from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._kernels.search.lists import NO_LISTS, empty_lists, ranked_distances
 from fastoutlier._parallel import Workers
@@ -191,7 +191,7 @@ def _view(score: Score, state: GraphState, near: Neighborhoods, queries: np.ndar
 def usable_k(score: Score, n_neighbors: int, n_rows: int, n_points: int) -> int:
     """The k that the data allows, with a warning if it is less than was asked."""
     if score.counts_rows:
-        warn_if_shrunk(n_neighbors, k := min(n_neighbors, n_rows - 1), n_rows, "rows")
+        warn_if_shrunk(n_neighbors, k := fitting_row_k(n_neighbors, n_rows), n_rows, "rows")
     else:
         warn_if_shrunk(
             n_neighbors, k := fitting_k(n_neighbors, n_points), n_points, "distinct points"

@@ -4,7 +4,6 @@ from fastoutlier._kernels.scores.density import inflo, k_distance
 from fastoutlier._kernels.scores.reverse import always
 from fastoutlier._kernels.scores.view import Score
 from fastoutlier.detectors.graph_detector import GraphDetector
-from fastoutlier.detectors.thresholds import RATIO_FENCES
 
 
 class INFLO(GraphDetector):
@@ -15,4 +14,3 @@ class INFLO(GraphDetector):
     """
 
     _score = Score(inflo, value=k_distance, wants_reverse=always)
-    _fences = RATIO_FENCES

@@ -3,7 +3,6 @@
 from fastoutlier._kernels.scores.density import lof, mean_reach
 from fastoutlier._kernels.scores.view import Score
 from fastoutlier.detectors.graph_detector import GraphDetector
-from fastoutlier.detectors.thresholds import RATIO_FENCES
 
 
 class LOF(GraphDetector):
@@ -17,8 +16,8 @@ class LOF(GraphDetector):
     metric : "euclidean", "manhattan", "chebyshev" or "cosine".
     search : "exact", or "approximate" for NN-descent, which suits very many wide rows.
     random_state : the seed of an approximate search.
-    threshold : the score above which a row is an outlier; by default 1.5, or a little more.
-    contamination : the share of rows to flag, in place of a threshold.
+    threshold : the score above which a row is an outlier. By default it follows from the scores.
+    contamination : the share of rows to flag, from 0 to 0.5, in place of a threshold.
     n_jobs : threads; -1 uses every core.
     progress : whether to show a progress bar on standard error.
 
@@ -27,9 +26,9 @@ class LOF(GraphDetector):
     outlier_scores_ : one score for each training row; higher is more outlying.
     labels_ : -1 for an outlier, +1 for an inlier.
     threshold_, n_neighbors_ : the threshold and the k in use.
+    clear_threshold_ : the score above which an outlier is clear, and not merely possible.
     estimated_recall_ : the share of true neighbours that the search found; 1 if it was exact.
     """
 
     _score = Score(lof, value=mean_reach)
     _saved_as = {"values": "mean_reaches"}
-    _fences = RATIO_FENCES

@@ -4,13 +4,10 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
 from fastoutlier._kernels.scores.probabilities import excess, probability, spread, squared_excess
 from fastoutlier._kernels.scores.view import Score
 from fastoutlier.detectors.graph_detector import GraphDetector
 from fastoutlier.detectors.state import FINITE
-from fastoutlier.detectors.thresholds import Fences
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -26,7 +23,6 @@ class LoOP(GraphDetector):
 
     _score = Score(probability, value=spread, factor=excess, term=squared_excess)
     _saved_as = {"values": "spreads", "summary": "mean_squared_excess", "setting": "extent"}
-    _fences = Fences(0.8, np.inf)
 
     def _declare(self, setting: Any) -> Score:
         if type(setting) is bool or not (isinstance(setting, Real) and 0 < float(setting) < FINITE):

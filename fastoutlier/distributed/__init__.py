@@ -19,10 +19,11 @@ except ImportError as error:
 
 from fastoutlier._validation import check_count
 from fastoutlier.detectors.graph_detector import exact_score_of
+from fastoutlier.detectors.thresholds import Verdict, check_threshold_settings, choose_threshold
 from fastoutlier.distributed.result import ClusterArray
 from fastoutlier.distributed.scheduling import Submission, Traffic
 
-__all__ = ["Traffic", "outlier_scores", "score_samples"]
+__all__ = ["Traffic", "outlier_scores", "score_samples", "thresholds"]
 
 # Coordinates and neighbours in one partition, which then needs some hundreds of megabytes.
 _PARTITION_VALUES = 2**24
@@ -31,6 +32,7 @@ _PARTITIONS_PER_THREAD = 2
 # Past a few partitions, more are made only while a piece keeps this many rows.
 _FEW_PARTITIONS, _PIECE_ROWS = 4, 2000
 MAX_PARTITIONS = 1000
+_MOST_GATHERED = 2**24  # scores
 
 
 def outlier_scores(
@@ -72,6 +74,27 @@ def outlier_scores(
     scores = da.Array(graph, name, blocks.chunks[:1], np.float64)
     scores = ClusterArray.of(scores.rechunk(X.chunks[:1], method="tasks"), client)
     return (scores, traffic) if return_traffic else scores
+
+
+def thresholds(detector: Any, scores: da.Array) -> tuple[float, float]:
+    """The `threshold_` and `clear_threshold_` of a fit whose scores `outlier_scores` gave.
+
+    Past 16 million scores, they follow from evenly spaced ranks within each chunk.
+    """
+    check_threshold_settings(detector.threshold, detector.contamination)
+    if not isinstance(scores, da.Array) or scores.ndim != 1 or not scores.size > 1:
+        raise TypeError("scores must be the Dask array that outlier_scores returned.")
+    step = math.ceil(scores.size / _MOST_GATHERED)
+    ranks = scores.map_blocks(_spaced_ranks, step, chunks=(np.nan,), meta=np.empty(0))
+    if isinstance(scores, ClusterArray):
+        ranks = ClusterArray.of(ranks, scores._client)
+    gathered = ranks.compute()
+    cut = choose_threshold(gathered, detector.threshold, detector.contamination)
+    return cut, Verdict(gathered, cut).clear_threshold
+
+
+def _spaced_ranks(scores: np.ndarray, step: int) -> np.ndarray:
+    return np.sort(scores)[::-step]  # from the top, so that contamination=0 sees the highest
 
 
 def score_samples(fitted: Any, X: da.Array) -> da.Array:

@@ -60,7 +60,7 @@ def pack_detector(detector: Detector) -> Tree:
     return (
         pack_unfitted(detector)
         | {"feature_names": _fitted_names(detector), "n_features": detector.n_features_in_}
-        | {"threshold": detector.threshold_}
+        | {"threshold": detector.threshold_, "clear_threshold": detector.clear_threshold_}
         | _pack_state(detector._state, detector._saved_as)
     )
 
@@ -74,7 +74,9 @@ def unpack_detector(saved: Record) -> Any:
         detector.feature_names_in_ = names
     known = SimpleNamespace(detector=detector, columns=detector.n_features_in_)
     scores = detector._adopt(_unpack_state(detector._State, saved, known))
-    detector._cut(scores, saved.number("threshold"))
+    threshold = saved.number("threshold")
+    clear = saved.number("clear_threshold", threshold) if saved.has("clear_threshold") else None
+    detector._cut(scores, threshold, clear)
     return detector
 
 

@@ -92,6 +92,7 @@ def _columns(recipe: Record, layout: Layout, n_labels: np.ndarray) -> Columns:
             scales.array("edges", np.float64, (n, 2)),
             scales.array("units", np.float64, (n,), TINY),
             scales.array("shared", np.float64, (n, 2), 0),
+            _floats(scales, "alarms", n, 2, low=0),
             bins_of(knots),
         ),
         _floats(saved, "concealed", n, low=0),

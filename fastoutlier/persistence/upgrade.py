@@ -115,6 +115,7 @@ def _refit(tree: Tree, rows: EncodedRows) -> _Refit:
     encoding = rows.encoding.with_embeddings(rows.cells)
     detector.fit(EncodedRows(encoding, rows.cells, rows.feature_names))
     kept = {"parameters": tree["parameters"], "threshold": saved.number("threshold")}
+    kept["clear_threshold"] = None  # it follows from the threshold that is chosen below
     tree.clear()
     tree |= pack_detector(detector) | kept
     _cut_as_before(tree, refit := _Refit(before, detector.outlier_scores_))

@@ -18,6 +18,7 @@ def pack_window(window: SlidingWindow) -> Tree:
         "feature_names": None if state["names"] is None else list(state["names"]),
         "labels": state["labels"].astype(np.int64),
         "threshold": state["threshold"],
+        "clear_threshold": state["clear_threshold"],
         "next_review": state["next_review"],
     }
 
@@ -27,6 +28,8 @@ def unpack_window(saved: Record) -> SlidingWindow:
     rows = saved.array("rows", np.float64, (None, None), -LARGEST_VALUE, LARGEST_VALUE)
     if getattr(detector, "metric", None) == "cosine":
         saved.require(rows.any(axis=1).all(), "holds a zero row", "rows")
+    threshold = saved.number("threshold", -FINITE, np.inf)
+    has_clear = saved.has("clear_threshold")
     state = {
         "detector": detector,
         "size": saved.integer("size", 2),
@@ -34,7 +37,10 @@ def unpack_window(saved: Record) -> SlidingWindow:
         "rows": rows,
         "names": unpack_names(saved, rows.shape[1]),
         "labels": saved.array("labels", np.int64, (None,), -1, 1),
-        "threshold": saved.number("threshold", -FINITE, np.inf),
+        "threshold": threshold,
+        "clear_threshold": saved.number("clear_threshold", threshold, np.inf)
+        if has_clear
+        else threshold,
         "next_review": saved.integer("next_review", 2) if saved.has("next_review") else None,
     }
     window = SlidingWindow.__new__(SlidingWindow)

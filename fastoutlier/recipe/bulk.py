@@ -23,17 +23,16 @@ def _far_group(values: np.ndarray, is_explained: Callable[[float], bool]) -> int
     n, stride = len(values), max(len(values) // _PROBES, 1)
     probes = values[(n - 1) % stride :: stride]
     m, thickness = len(probes), 1 + int(_STRAGGLERS * len(probes))
-    # The other values of a column that one value nearly fills are no group apart from it.
-    most = min(int(_MOST_APART * m), (int((probes != probes[m // 2]).sum()) - 1) // 2)
-    if most < 1:
-        return 0
-    firsts, quartile = np.arange(m - most, m), int(_MOST_APART * m)
+    firsts, quartile = np.arange(m - int(_MOST_APART * m), m), int(_MOST_APART * m)
     edges = np.maximum(firsts - thickness, quartile)
     steps = np.append(0, np.cumsum(probes[1:] != probes[:-1]))
     widths, n_steps = np.abs(probes[edges] - probes[quartile]), steps[edges] - steps[quartile]
     gaps = np.abs(probes[firsts] - probes[edges])
     # Among a few distinct values, a gap must also be wider than two of their steps.
-    is_far = (n_steps > 0) & (gaps > widths * (1 + 1e-9 + 2 / np.maximum(n_steps, 1)))
+    needed = 1 + 1e-9 + 2 / np.maximum(n_steps, 1)
+    # Where one value nearly fills the column, the few others before a gap say little of its width.
+    needed += ((m - firsts) / np.maximum(np.cumsum(probes != probes[m // 2])[edges], 1)) ** 2
+    is_far = (n_steps > 0) & (gaps / needed > widths)
     for at in np.flatnonzero(np.diff(is_far, prepend=False) & is_far):
         if not is_explained(probes[firsts[at]]):
             return int(m - 1 - edges[at]) * stride if thickness > 1 else int(m - firsts[at])

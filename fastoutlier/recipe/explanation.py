@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from fastoutlier._kernels.auto.linear import multiply
-from fastoutlier._kernels.auto.scales import worst_cells
 from fastoutlier._parallel import Workers
 from fastoutlier.explanation import blend_shares, nearest_other_rows
 from fastoutlier.neighbors.training import TrainingSet
@@ -85,11 +84,7 @@ class Explainer:
         """Each view splits its part of the score among the cells."""
         recipe, layout, read = self._recipe, self._layout, placed.read
         weights = blend_shares(recipe.views(cells, placed).T).T[:, :, None] ** 4
-        values, leads, usual, spreads = (
-            a.reshape(-1, 1) for a in (read.values, read.leads, placed.expected, placed.spreads)
-        )
-        one_by_one = worst_cells(values, leads, usual, spreads, recipe.bars.lead)
-        residuals, extremes = one_by_one.reshape(2, len(cells), -1)
+        residuals, extremes = recipe.judge(placed, recipe.reader.n_numbers)
         of_cells = partial(self._of_cells, read.leads)
         positions = of_cells(np.where(np.isnan(read.values), 0, placed.positions) ** 2)
         rarities, misfits = np.zeros((2, *cells.shape))

@@ -88,8 +88,9 @@ def _thinned(items: np.ndarray, count: int, random: np.random.RandomState) -> np
 
 def _bars(measures: np.ndarray, n_rows: int) -> Bars:
     wide, near, spacings, residual, _, rarity, _ = measures
-    # A mean steps in where nine rows in ten are copies, and 1 where all are.
-    distance = float(max(np.quantile(wide, 0.9), np.minimum(wide, 1).mean())) or 1.0
+    # The others step in where nine rows in ten are copies, and 1 where all are.
+    usual, high = np.quantile(wide, [0.9, 0.97])
+    distance = float(max(usual, high / 4, np.minimum(wide, 1).mean())) or 1.0
     return Bars(
         distance,
         _LOCAL_BAR * _high(local_ratios(near, spacings, distance), 1, 1.2),

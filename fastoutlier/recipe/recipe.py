@@ -9,7 +9,7 @@ import numpy as np
 
 from fastoutlier._kernels.auto.linear import LowRank, multiply
 from fastoutlier._kernels.auto.references import References, reference_distances
-from fastoutlier._kernels.auto.scales import worst_cells
+from fastoutlier._kernels.auto.scales import judge_cells
 from fastoutlier._parallel import Workers
 from fastoutlier.recipe.columns import Read, Reader
 from fastoutlier.recipe.expectations import Expectations, expect
@@ -22,8 +22,10 @@ _TIGHTEST = 0.01
 # In whitened units, what one deviation of a category's rarity adds to a distance.
 _CATEGORY_DISTANCE = 0.05
 # A large local ratio says little more than a moderate one, and depends on the references drawn.
-_LOCAL_CEILING = 4.0
+_LOCAL_CEILING = 3.0
 _REMOTE_WEIGHT, _MISFIT_BAR = 1.2, 1.25
+# Without it copies would score 0, and any other row many times as much.
+_LEAST_SCORE = 0.4
 _VALUES_PER_TASK, _FEWEST_TASK_ROWS = 1 << 16, 256
 
 
@@ -84,16 +86,19 @@ class Recipe:
     def place(self, cells: np.ndarray) -> Placed:
         return place(self.reader, self.expectations, self.labels, cells)
 
+    def judge(self, placed: Placed, width: int) -> np.ndarray:
+        read, out = placed.read, np.zeros((2, len(placed.expected), width))
+        scales, bar = self.reader.columns.scales, self.bars.lead
+        judge_cells(read.values, read.leads, placed.expected, placed.spreads, scales, bar, out)
+        return out
+
     def measure(self, placed: Placed) -> np.ndarray:
-        """The lines of `reference_distances` and `worst_cells`, the worst rarity and misfit."""
+        """The lines of `reference_distances` and `judge_cells`, the worst rarity and misfit."""
         read, out = placed.read, np.zeros((7, len(placed.positions)))
         out[:3] = reference_distances(multiply(placed.positions, self.whitening), self._references)
-        out[3:5] = worst_cells(
-            read.values, read.leads, placed.expected, placed.spreads, self.bars.lead
-        )
-        if (
-            gaps := np.isnan(read.values)
-        ).any():  # a gap of a new kind may be filled off its cluster
+        out[3:5] = self.judge(placed, 1)[:, :, 0]
+        # A gap of a new kind may be filled off its cluster.
+        if (gaps := np.isnan(read.values)).any():
             doubts = gaps * placed.spreads * self.expectations.novelties[self._gap_codes]
             out[1] = np.maximum(out[1] - doubts.sum(axis=1), 0)
         if self.labels:
@@ -123,7 +128,9 @@ class Recipe:
 
     def scores(self, cells: np.ndarray, workers: Workers) -> np.ndarray:
         def score(part: np.ndarray) -> np.ndarray:
-            return np.sqrt(np.sqrt(sum(_fourth(self.views(part, self.place(part))))))
+            return np.sqrt(
+                np.sqrt(sum(_fourth(self.views(part, self.place(part))), _LEAST_SCORE**4))
+            )
 
         return in_parts(score, cells, workers, "Scoring")
 

@@ -23,6 +23,7 @@ _MANY, _FEWEST_MANY = 0.0015, 6
 # A constant shows no spread, so this many times its own size stand in for its range.
 _CONSTANT_RANGE = 100.0
 NO_UNIT = 1e300  # of an empty column
+_NEAR_LEAD, _ALARM = 3.0, 25.0
 _BESIDE = np.array([[-3, -2, -1], [1, 2, 3]])
 _BINS = 64
 _VALUES_PER_TASK = 1 << 17
@@ -41,7 +42,7 @@ def learn_scales(
     def learn_one(at: int, values: np.ndarray) -> tuple:
         values = values[: values.searchsorted(np.inf)]  # stray words and gaps come last
         if not len(values):
-            return [0.0], np.zeros((1, 2)), 0, NO_UNIT, 1, 0
+            return [0.0], np.zeros((1, 2)), 0, NO_UNIT, 1, (0, 0)
         is_explained = partial(is_group_of_a_label, numbers[:, at], labels)
         bulk = values if clean_history else values[bulk_of(values, is_explained)]
         knots, heights, (low, high), unit, concealed = _learn_column(bulk)
@@ -60,12 +61,12 @@ def learn_scales(
     size = max(min(4, width // (2 * workers.threads)), 1, _VALUES_PER_TASK // len(numbers))
     learnt = [one for part in workers.over_ranges(learn, width, size) for one in part]
     knots, heights = np.full((width, KNOTS), np.inf), np.zeros((width, KNOTS, 2))
-    (edges, shared), (units, concealed) = np.empty((2, width, 2)), np.empty((2, width))
+    (edges, shared, alarms), (units, concealed) = np.empty((3, width, 2)), np.empty((2, width))
     for at, column in enumerate(learnt):
-        own, own_heights, edges[at], units[at], concealed[at], shared[at] = column
+        own, own_heights, edges[at], units[at], concealed[at], (shared[at], alarms[at]) = column
         knots[at, : len(own)] = own
         heights[at] = own_heights[np.minimum(np.arange(KNOTS), len(own) - 1)]
-    return Scales(knots, heights, edges, units, shared, bins_of(knots)), concealed
+    return Scales(knots, heights, edges, units, shared, alarms, bins_of(knots)), concealed
 
 
 def bins_of(knots: np.ndarray) -> np.ndarray:
@@ -75,12 +76,18 @@ def bins_of(knots: np.ndarray) -> np.ndarray:
 
 
 def _shared_leads(values: np.ndarray, edges: tuple[float, float], unit: float) -> np.ndarray:
-    """A mean over several ranks, so that a growing group comes to count as many by degrees."""
+    """The lead that many rows have, below and above, and the alarm for each."""
     many = max(int(_MANY * len(values)), _FEWEST_MANY)
+    # A mean over several ranks, so that a growing group comes to count as many by degrees.
     ranks = np.minimum(np.arange(many, 4 * many), len(values) - 1)
     with np.errstate(over="ignore"):
         leads = np.array([edges[0] - values[ranks], values[-1 - ranks] - edges[1]]) / unit
-    return np.expm1(np.log1p(leads.clip(0, 1e30) * (ranks < len(values) / 2)).mean(axis=1))
+    leads = leads.clip(0, 1e30) * (ranks < len(values) / 2)
+    shared = np.expm1(np.log1p(leads).mean(axis=1))
+    # A group near the bulk may be a cluster, unless it is one repeated value.
+    is_placeholder = (leads[:, 0] == leads[:, -1]) & (shared > 0)
+    sureness = np.where(is_placeholder, shared, (shared - _NEAR_LEAD) / _NEAR_LEAD)
+    return np.array([shared, _ALARM * sureness.clip(0, 1)])
 
 
 def _learn_column(values: np.ndarray) -> tuple:

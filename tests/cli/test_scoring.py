@@ -2,6 +2,7 @@ import errno
 import gzip
 import io
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -49,6 +50,19 @@ def results(name="out.csv"):
     return pd.read_csv(name, engine="pyarrow")
 
 
+def test_the_summary_counts_the_two_tiers_apart(run):
+    X = np.random.default_rng(0).normal(size=(2000, 3))
+    pd.DataFrame(X, columns=[*"abc"]).to_csv("clean.csv", index=False)
+    assert re.search(r"Nothing is clear.* The \d+ possible", run("score clean.csv -d knn").stdout)
+    X[:2] = [[50, 0, 0], [0, 70, 0]]
+    pd.DataFrame(X, columns=[*"abc"]).to_csv("wrong.csv", index=False)
+    printed = run("score wrong.csv -d knn --top 3").stdout
+    total = int(re.search(r"(\d+) outliers", printed)[1])
+    assert re.search(rf"\n2 clear, scoring above [\d.]+, and {total - 2} possible", printed)
+    assert [line.split()[2] for line in printed.splitlines()[-3:]] == ["clear", "clear", "possible"]
+    assert "0 outliers" in run("score wrong.csv --contamination 0").stdout
+
+
 def test_score_writes_each_row_and_explains_the_top(run, orders):
     printed = run("score orders.csv -d lof -k 10 --label fraud -o out.csv").stdout
     expected = LOF(10).fit(features(orders, orders))
@@ -68,7 +82,7 @@ def test_score_writes_each_row_and_explains_the_top(run, orders):
     ):
         assert part in printed
     top = printed.split("what sets it apart\n")[1].split()
-    assert (top[:2], top[3:7]) == (["42", "A041"], ["outlier", "weight", "=", "40.0"])
+    assert (top[:2], top[3:7]) == (["42", "A041"], ["clear", "weight", "=", "40.0"])
     assert top[7:9] == ["(usually", "about"]
     assert 5 < float(top[9].strip("),")) < 8
 
@@ -296,7 +310,7 @@ def test_a_stray_word_is_counted_and_named(run, orders, detector):
     for options in f"-d {detector} -o out.csv", "-m model.fo --plot out.png -o out.parquet":
         printed = run(f"score stray.csv {options}").stdout
         assert "1 row with a stray word" in printed
-        assert "outlier  amount = plenty (not a number)" in printed
+        assert re.search(r"clear +amount = plenty \(not a number\)", printed)
         assert results(options.split()[-1])["is_outlier"][3]
     assert results()["amount"][3] == "plenty"
 

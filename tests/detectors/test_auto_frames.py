@@ -31,6 +31,7 @@ def assert_first_row_leads(frame, *columns):
     why = detector.explain(frame[:1])
     assert (detector.outlier_scores_.argmax(), detector.labels_[0]) == (0, -1)
     assert why.shares.idxmax(axis=1)[0] in columns
+    assert (detector.labels_ == -1).mean() < 0.04
     return why.expected.loc[0]
 
 
@@ -50,6 +51,8 @@ def test_a_large_group_of_errors_outranks_the_other_rows(rng, spoil):
     detector = AutoDetector().fit(X * drawn(rng, 1e-6, 1e6))
     scores = detector.outlier_scores_
     assert scores[:count].min() > np.quantile(scores[count:], 0.99)
+    if count <= 0.15 * n:
+        assert (detector.labels_[:count] == -1).all()
 
 
 def test_a_group_of_errors_hides_no_lone_one(rng):

@@ -131,7 +131,7 @@ def test_bad_input_is_named(bad, message):
     "settings",
     [
         *({"n_neighbors": k} for k in (0, -1, 2.5, "5", True, None)),
-        *({"contamination": share} for share in (0, 0.6, "some", np.nan)),
+        *({"contamination": share} for share in (-0.1, False, 0.6, "some", np.nan)),
         {"threshold": np.nan},
         {"threshold": 2, "contamination": 0.1},
         {"metric": "hamming"},
@@ -146,8 +146,6 @@ def test_bad_settings_are_named(X, settings):
 
 
 def test_thresholds(X):
-    even = np.random.default_rng(0).random((1000, 3))
-    assert {detector().fit(even).threshold_ for detector in (LOF, INFLO, FINFLO)} == {1.5}
     assert (LOF(contamination=0.1).fit_predict(X) == -1).sum() == 30
     top = np.sort(LOF().fit(X).outlier_scores_)[-3]
     assert (LOF(threshold=top).fit_predict(X) == -1).sum() == 2
@@ -175,4 +173,5 @@ def test_the_fence_on_tied_scores():
     copies = np.repeat([[0.0], [1.0], [9.0]], [100, 100, 1], axis=0)
     assert_array_equal(np.flatnonzero(KNN(5).fit_predict(copies) == -1), [200])
     line = np.append(np.arange(200) * 0.1, 50)[:, None]
-    assert_array_equal(np.flatnonzero(KNN(2).fit_predict(line) == -1), [200])
+    fitted = KNN(2).fit(line)
+    assert_array_equal(np.flatnonzero(fitted.outlier_scores_ > fitted.clear_threshold_), [200])

@@ -23,7 +23,7 @@ from fastoutlier._kernels.auto.lookups import (
     set_levels,
 )
 from fastoutlier._kernels.auto.references import reference_distances
-from fastoutlier._kernels.auto.scales import KNOTS, Scales, scale_cells, to_spreads, worst_cells
+from fastoutlier._kernels.auto.scales import KNOTS, Scales, judge_cells, scale_cells, to_spreads
 from fastoutlier._kernels.auto.vectors import centre_vectors
 from fastoutlier.recipe.boosting import Coded, boost
 from fastoutlier.recipe.bulk import bulk_of, is_group_of_a_label
@@ -52,7 +52,7 @@ def draw_scales(rng, counts):
         edges[c] = knots[c, [0, count - 1]]
     heights = rng.uniform(0.01, 1, (width, KNOTS, 2)).cumsum(axis=1)
     bins = np.tile(np.arange(1, KNOTS + 1, dtype=np.int32), (width, 1))
-    return Scales(knots, heights, edges, rng.uniform(1, 9, width), np.zeros((width, 2)), bins)
+    return Scales(knots, heights, edges, rng.uniform(1, 9, width), *np.zeros((2, width, 2)), bins)
 
 
 def scaled(cells, scales):
@@ -111,14 +111,20 @@ def test_spreads_go_by_deviation_side_and_tail(rng):
     assert (room[np.abs(known) > 0.01] > 1).all()
 
 
+def judged(parts, bar, width, scales=None):
+    scales = scales or draw_scales(np.random.default_rng(0), [2] * parts[0].shape[1])
+    judge_cells(*parts, scales, bar, out := np.zeros((2, len(parts[0]), width)))
+    return out
+
+
 @given(rngs)
 def test_the_worst_cell_decides(rng):
     values, expected = with_gaps(rng.normal(size=(30, 4)), rng, 0.4), rng.normal(size=(30, 4))
     leads = rng.exponential(3, (30, 4)) * (rng.random((30, 4)) < 0.3)
     parts = values, leads, expected, (spreads := rng.uniform(0.1, 2, (30, 4)))
-    residuals, extremes = worst_cells(*parts, 0.7)
+    residuals, extremes = judged(parts, 0.7, 1)[:, :, 0]
     assert_allclose(residuals, np.nan_to_num(np.abs(values - expected) / spreads).max(axis=1))
-    alone = worst_cells(*(part.reshape(-1, 1) for part in parts), 0.7)[1].reshape(30, 4)
+    alone = judged(parts, 0.7, 4)[1]
     assert_array_equal(extremes, alone.max(axis=1))
     assert_array_equal(alone > 0, leads > 0)
     assert (alone >= leads / 0.7).all()
@@ -127,9 +133,20 @@ def test_the_worst_cell_decides(rng):
 def test_extremeness_rises_with_the_lead_and_the_residual():
     misses, leads = np.meshgrid(np.linspace(0, 9, 10), np.geomspace(0.01, 1e20, 60))
     parts = misses, leads, 0 * leads, np.ones_like(leads)
-    extremes = worst_cells(*(part.reshape(-1, 1) for part in parts), 1.0)[1].reshape(leads.shape)
+    extremes = judged(parts, 1.0, 10)[1]
     assert np.isfinite(extremes).all() and (np.diff(extremes, axis=0) > 0).all()
     assert (np.diff(extremes[:10], axis=1) > 0).all()
+
+
+def test_a_groups_alarm_sounds_on_its_own_side_and_only_near_it():
+    values, leads = np.array([[-1.0], [-1.0], [1.0]]), np.array([[0.99], [0.01], [0.99]])
+    parts, scales = (
+        (values, leads, 0 * values, values**2),
+        draw_scales(np.random.default_rng(0), [2]),
+    )
+    quiet = judged(parts, 1.0, 1, scales)[1]
+    scales.shared[0], scales.alarms[0, 0] = 99, 7
+    assert_allclose((judged(parts, 1.0, 1, scales)[1] - quiet).ravel(), [7, 0, 0], atol=1e-3)
 
 
 def levels_of(expected):

@@ -9,8 +9,8 @@ from fastoutlier._kernels.jit import helper, kernel
 
 KNOTS = 128
 _FARTHEST = 1e30
-# A lead counts as gross from about here.
-_GROSS_LEAD, _GROSS_WEIGHT = 3.0, 5.0
+# A lead counts as gross from about this many times its bar.
+_GROSS_BARS, _GROSS_WEIGHT = 10.0, 5.0
 # Just under a half, so that rounding can't move a whole number that lies midway between knots.
 _MIDWAY = 0.4999
 
@@ -23,6 +23,7 @@ class Scales(NamedTuple):
     edges: np.ndarray  # (columns, 2): of the usual range
     units: np.ndarray  # (columns,): the length of a lead of 1
     shared: np.ndarray  # (columns, 2): the lead that many training rows have, below and above
+    alarms: np.ndarray  # (columns, 2): how extreme that lead is, if it is surely an error
     bins: np.ndarray  # (columns, KNOTS): of each knot, from 1
 
 
@@ -41,7 +42,7 @@ def scale_cells(
     `codes[c, i]` becomes the cell's bin. A cell that isn't finite gets NaN, NaN, 0 and bin 0.
     """
     positions, values, leads = np.empty(cells.shape), np.empty(cells.shape), np.zeros(cells.shape)
-    knots, heights, edges, units, shared, bins = scales
+    knots, heights, edges, units, shared, _, bins = scales
     places, one = np.empty(cells.shape[1], np.uint64), np.uint64(1)
     for i in range(len(cells)):
         # A row's searches run side by side, as each step has to wait for the last.
@@ -86,19 +87,31 @@ def to_spreads(
 
 
 @kernel
-def worst_cells(
-    values: np.ndarray, leads: np.ndarray, expected: np.ndarray, spreads: np.ndarray, bar: float
-) -> np.ndarray:
-    """Two lines: each row's largest residual in spreads, and how extreme its worst cell is."""
-    out = np.zeros((2, len(values)))
+def judge_cells(
+    values: np.ndarray,
+    leads: np.ndarray,
+    expected: np.ndarray,
+    spreads: np.ndarray,
+    scales: Scales,
+    bar: float,
+    out: np.ndarray,
+) -> None:
+    """Raise `out[0]` to each cell's residual in spreads, and `out[1]` to how extreme it is.
+
+    `out` is (2, rows, columns), or (2, rows, 1) for the worst of each row.
+    """
+    step = min(out.shape[2] - 1, 1)
     for i in range(len(values)):
         for c in range(values.shape[1]):
             residual, lead = abs(values[i, c] - expected[i, c]) / spreads[i, c], leads[i, c]
             residual = 0.0 if math.isnan(residual) else residual
-            out[0, i] = max(out[0, i], residual)
+            at = c * step
+            out[0, i, at] = max(out[0, i, at], residual)
             if lead > 0:
                 # A gross error has a long lead and a residual; a long tail has only the lead.
                 whole = residual + _excess(lead) / spreads[i, c]
-                gross = _GROSS_WEIGHT * min(lead / _GROSS_LEAD, 1.5) ** 4 * whole**2
-                out[1, i] = max(out[1, i], lead / bar + gross)
-    return out
+                gross = _GROSS_WEIGHT * min(lead / (_GROSS_BARS * bar), 1.5) ** 4 * whole**2
+                side = 1 if values[i, c] > 0 else 0
+                nearness = min(lead + lead / scales.shared[c, side], 1.0)
+                alarm = scales.alarms[c, side] * nearness**4
+                out[1, i, at] = max(out[1, i, at], lead / bar + gross + alarm)

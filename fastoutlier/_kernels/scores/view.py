@@ -20,6 +20,8 @@ LARGEST_RATIO = 1e300
 SMALLEST_LENGTH = 5e-324
 # A far row ties with every training point, so `View.table` holds only this many more than k.
 MOST_EXTRA_TIES = 128
+# In a table of fewer rows, the default rule flags clear outliers only.
+FEWEST_LABELLED = 12
 
 _NO_VALUES, _NO_TABLE = np.empty(0), np.empty((0, 0))
 
@@ -81,6 +83,12 @@ class Score(NamedTuple):
 def fitting_k(k: int, n_points: int) -> int:
     """k, unless it would make each point the neighbour of all, which hides even a far one."""
     return k if n_points > k + 1 else min(max((n_points - 1) // 2, 1), n_points - 1)
+
+
+@register_jitable
+def fitting_row_k(k: int, n_rows: int) -> int:
+    """Likewise where k counts rows, but a table too small to label keeps any k that it can."""
+    return k if k < n_rows < FEWEST_LABELLED else fitting_k(k, n_rows)
 
 
 def table_shape(k: int, columns: int) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastoutlier._kernels.jit import helper, kernel
-from fastoutlier._kernels.scores.view import Step, View, fitting_k
+from fastoutlier._kernels.scores.view import Step, View, fitting_k, fitting_row_k
 from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._kernels.search.lists import Lists, sort_entries
 from fastoutlier._kernels.window.graph import (
@@ -218,9 +218,10 @@ def _view(window: Window, p: int) -> View:
     graph, n_rows = window.graph, min(window.counts[ROWS_SEEN], len(window.slot_of_row))
     if window.lists_reverse:
         window.reverse_counts[p] = _list_reverse(window, p)
+    k = max(fitting_row_k(graph.k, n_rows), 1) if window.counts_rows else graph.counts[K_IN_USE]
     return View(
         metric=graph.metric,
-        k=max(min(graph.counts[K_IN_USE], n_rows - 1), 1),
+        k=k,
         constant=window.constant,
         near=graph.near,
         weights=graph.weights,
