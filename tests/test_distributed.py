@@ -22,7 +22,7 @@ da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
 from fastoutlier._kernels.search.cells import cells_of, reached_cells  # noqa: E402
-from fastoutlier.distributed import (
+from fastoutlier.distributed import (  # noqa: E402
     _count_blocks,
     exchange,
     outlier_scores,

@@ -11,7 +11,7 @@ from fastoutlier.tables.columns import stray_words
 
 # A level is a word in this share of the cells, and there may be this many values for each one.
 _LEVEL_SHARE, _VALUES_PER_LEVEL = 0.01, 16
-# A word in more rows than the default threshold ever flags is how the column says "no value".
+# A word in more rows than could be possible outliers is how the column says "no value".
 _PLACEHOLDER_SHARE, _FEWEST_PLACEHOLDERS = 0.03, 10
 _MOST_STRAYS = 0.2
 
