@@ -41,8 +41,8 @@ class Model:
         self.k, self.k_rows = min(k, len(self.distinct) - 1), min(k, len(X) - 1)
         if scored and 1 < self.k == len(self.distinct) - 1:
             self.k //= 2
-        if 1 < self.k_rows == len(X) - 1 and (k >= len(X) or len(X) >= 12):
-            self.k_rows //= 2
+        is_halved = 1 < self.k_rows == len(X) - 1 and (k >= len(X) or len(X) >= 12)
+        self.k_scored_rows = self.k_rows // 2 if is_halved else self.k_rows
         self.kdist = np.sort(self.D[:, self.distinct], axis=1)[:, self.k]
         self.N = (self.kdist[:, None] * TIE >= self.D) & ~np.eye(len(X), dtype=bool)
         self.reverse_counts = self.N.sum(axis=0)
@@ -64,7 +64,7 @@ class Model:
     @np.errstate(all="ignore")
     def _scores(self, name, D, kdist, N, R):
         if name.startswith("KNN"):
-            nearest = np.sort(D, axis=1)[:, : self.k_rows]
+            nearest = np.sort(D, axis=1)[:, : self.k_scored_rows]
             return nearest.mean(axis=1) if name == "KNN mean" else nearest[:, -1]
         if name == "ODIN":
             return 1 / (1 + R.sum(axis=1))

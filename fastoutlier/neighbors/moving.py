@@ -63,6 +63,7 @@ class MovingGraph:
         graph.counts[ENTRIES_USED] = room_stops[-1]
         self._window = Window(
             score.constant,
+            min(self._n_neighbors, size),
             score.counts_rows,
             bool(score.counts_reverse or score.wants_reverse),
             copy_distance(metric),

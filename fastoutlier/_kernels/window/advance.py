@@ -41,6 +41,7 @@ class Window(NamedTuple):
     """The graph of the latest rows, and room to score them."""
 
     constant: float  # the score's
+    n_neighbors: int  # as asked, up to the window's size
     counts_rows: bool
     lists_reverse: bool  # whether the score reads R(p) or its size
     copy_distance: float
@@ -218,7 +219,9 @@ def _view(window: Window, p: int) -> View:
     graph, n_rows = window.graph, min(window.counts[ROWS_SEEN], len(window.slot_of_row))
     if window.lists_reverse:
         window.reverse_counts[p] = _list_reverse(window, p)
-    k = max(fitting_row_k(graph.k, n_rows), 1) if window.counts_rows else graph.counts[K_IN_USE]
+    k = graph.counts[K_IN_USE]
+    if window.counts_rows:
+        k = max(fitting_row_k(window.n_neighbors, n_rows), 1)
     return View(
         metric=graph.metric,
         k=k,
