@@ -106,6 +106,6 @@ def _other_points(training: TrainingSet, queries: np.ndarray, k: int, workers: W
     """Each query's k nearest points, with ties, apart from one that it is a copy of."""
     points = len(training.points)
     lists = training.index.nearest(queries, min(k + 1, points), workers)
-    is_copy = training.are_copies(lists)
+    is_copy = training.are_copies(queries, lists)
     stops = np.where(is_copy, lists.stops, shortened_stops(lists, min(k, points)))
     return lists._replace(starts=lists.starts + is_copy, stops=stops)

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from fastoutlier._kernels.round_off import FLOAT64
 from fastoutlier._kernels.scores.reverse import reverse_count
+from fastoutlier._round_off import slack_of
 from fastoutlier._validation import MAX_ROWS, as_kernel_array, check_count, check_rows, column_names
 from fastoutlier.detectors.graph_detector import exact_score_of
 from fastoutlier.detectors.thresholds import check_threshold_settings
@@ -61,6 +63,7 @@ class SlidingWindow:
         self._next_review = 2 if fixed is None else None
         self._ring = np.empty((0, 0))  # row r is at r % size
         self._names: np.ndarray | None = None
+        self._slack = FLOAT64
         self._graph: MovingGraph | None = None
         self._lock = threading.Lock()
 
@@ -82,6 +85,9 @@ class SlidingWindow:
                 self.labels_ = np.empty(0, np.int64)
                 return np.empty(0)
             X = self._check(rows)
+            if not self.n_seen_:  # a stream that starts on whole numbers may go on with fractions
+                self._slack = slack_of(X.dtype) or FLOAT64
+            X = as_kernel_array(X)
             points = to_metric_space(X, self.detector.metric)
             # Should this call stop halfway, the next one builds the graph again from the ring.
             graph, self._graph = self._graph or self._replay(X.shape[1]), None
@@ -95,7 +101,7 @@ class SlidingWindow:
             return scores
 
     def _check(self, rows: Any) -> np.ndarray:
-        X = as_kernel_array(check_rows(rows))
+        X = check_rows(rows)
         if self.n_seen_ and X.shape[1] != self._ring.shape[1]:
             raise ValueError(
                 f"The rows have {X.shape[1]} columns, but the window's have {self._ring.shape[1]}."
@@ -111,7 +117,7 @@ class SlidingWindow:
 
     def _replay(self, columns: int) -> MovingGraph:
         metric, k = self.detector.metric, int(self.detector.n_neighbors)
-        graph = MovingGraph(self._score, metric, k, self.size, columns)
+        graph = MovingGraph(self._score, metric, k, self.size, columns, self._slack)
         if self.n_seen_:
             points = to_metric_space(self.rows_, metric)
             graph.in_steps(lambda start, stop: graph.push(points[start:stop]), len(points))
@@ -169,6 +175,7 @@ class SlidingWindow:
                 "threshold": self.threshold_,
                 "clear_threshold": self.clear_threshold_,
                 "next_review": self._next_review,
+                "slack": self._slack,
             }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -182,7 +189,7 @@ class SlidingWindow:
         self._next_review = (
             review if review is None else check_count("next_review", review, n_seen + 1)
         )
-        self._names, self.labels_ = state["names"], state["labels"]
+        self._names, self.labels_, self._slack = state["names"], state["labels"], state["slack"]
         self.threshold_ = float(state["threshold"])
         self.clear_threshold_ = float(state["clear_threshold"])
 

@@ -6,8 +6,6 @@ from unittest.mock import patch
 import numpy as np
 
 from fastoutlier import COF, FINFLO, INFLO, KNN, LOF, ODIN, LoOP, knn_graph
-from fastoutlier._parallel import SERIAL
-from fastoutlier._round_off import snap
 from fastoutlier.neighbors.exact import ExactIndex
 from tests import naive
 
@@ -62,6 +60,20 @@ def copies(rng, shape):
 
 def near_copies(rng, shape):
     return copies(rng, shape) * (1 + 10.0 ** -rng.integers(5, 16) * gaussian(rng, shape))
+
+
+def last_bits(rng, shape):
+    """Copies, of either type, whose cells may be one place off."""
+    X = copies(rng, shape).astype(rng.choice(["f4", "f8"]))
+    return np.where(rng.random(shape) < 0.3, np.nextafter(X, 0), X)
+
+
+def bursts(rng, shape):
+    return gaussian(rng, shape) + rng.integers(10, size=(shape[0], 1)) * 10.0 ** rng.integers(6, 11)
+
+
+def singles(rng, shape):
+    return rng.choice([gaussian, lattice, copies])(rng, shape).astype(np.float32)
 
 
 def far_clusters(rng, shape):
@@ -133,21 +145,30 @@ KINDS = [
     heavy_tails,
     sentinels,
     shells,
+    last_bits,
+    bursts,
+    singles,
 ]
 # On the others, rounding to unit length moves rows by more than the gaps between them.
 COSINE_KINDS = [gaussian, lattice, copies, extreme, heavy_tails, shells, one_huge_row]
 
 
-def as_copies(X, Q, metric):
-    """Q, with each row that is a training point up to round-off replaced by that point."""
-    if len(points := np.unique(X, axis=0)) < 2:
-        return Q
-    spacings = np.sort(naive.distances(points, points, metric), axis=1)[:, 1]
-    spacings = np.minimum(spacings, np.quantile(spacings, 0.5, method="lower"))
-    to_points = naive.distances(Q, points, metric)
-    nearest = to_points.argmin(axis=1)
-    same = to_points.min(axis=1) <= 1e-9 * spacings[nearest]
-    return np.where(same[:, None], points[nearest], Q)
+def places_apart(A, B):
+    """For each pair of rows, the most units of the last place by which a cell differs."""
+    out = np.empty((len(A), len(B)))
+    for i, row in enumerate(A):
+        units = np.spacing(np.maximum(np.abs(row), np.abs(B))).astype(float)
+        with np.errstate(over="ignore"):
+            out[i] = (np.abs(B.astype(float) - row) / units).max(axis=1)
+    return out
+
+
+def as_copies(X, rows):
+    """Each row as the first of X that it is within two places of. None if "a few" is in doubt."""
+    apart = places_apart(rows, X)
+    if ((apart > 2) & (apart < 20)).any():
+        return None
+    return np.where((apart <= 2).any(axis=1)[:, None], X[(apart <= 2).argmax(axis=1)], rows)
 
 
 def check(seed, names=DETECTORS):
@@ -183,10 +204,15 @@ def check(seed, names=DETECTORS):
         same(graph.k_distances, bare.kdist)
         same(graph.kneighbors()[0], model.kneighbors()[0])
         np.testing.assert_array_equal(graph.reverse_counts, bare.reverse_counts, note)
-        if round_off := graph.without_round_off(SERIAL).training.round_off:
-            X, Q = snap(X, round_off), snap(Q, round_off)
-            model = naive.Model(X, k, metric)
-        meant = Q if metric == "cosine" else as_copies(X, Q, metric)
+        meant = Q
+        if metric != "cosine":
+            merged, meant = as_copies(X, X), as_copies(X, Q)
+            if merged is None or meant is None:
+                return
+            if (merged != X).any() or (meant != Q).any():
+                if kind is not last_bits:  # which copy stands for the others would matter
+                    return
+                model, tolerance = naive.Model(merged, k, metric), 1e4 * np.finfo(X.dtype).eps
         for name in names:
             fitted = DETECTORS[name](k).fit(graph)
             atol = tolerance * (name == "LoOP")  # it subtracts 1 from a ratio

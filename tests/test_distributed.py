@@ -15,6 +15,7 @@ import fastoutlier
 from fastoutlier import FINFLO, INFLO, LOF
 from tests import naive
 from tests.awkward import DETECTORS
+from tests.round_off_cases import ROUND_OFF_CASES
 from tests.test_streaming import KINDS, stream
 
 dask = pytest.importorskip("dask")
@@ -133,8 +134,17 @@ def test_partitions_suit_the_data_and_the_cluster(rows, threads, partitions):
 def test_round_off_changes_no_score(client):
     X = np.random.default_rng(0).normal(5, 1, (3000, 3)).round(1)
     X[::3] = X[0]
-    noisy = da.from_array(np.diff(np.cumsum(X, axis=0), axis=0, prepend=0), chunks=(700, 3))
+    noisy = da.from_array(
+        np.where(np.random.default_rng(1).random(X.shape) < 0.5, np.nextafter(X, 0), X),
+        chunks=(700, 3),
+    )
     assert_allclose(outlier_scores(LOF(), noisy).compute(), LOF().fit(X).outlier_scores_, rtol=1e-8)
+
+
+@pytest.mark.parametrize("X", ROUND_OFF_CASES.values(), ids=ROUND_OFF_CASES)
+def test_round_off_is_judged_as_in_a_fit(client, X):
+    scores = outlier_scores(LOF(5), da.from_array(X, chunks=(300, -1)), partition_rows=500)
+    assert_allclose(scores.compute(), LOF(5).fit(X).outlier_scores_, rtol=1e-3)
 
 
 def test_chunks_of_unknown_size(client, X):

@@ -10,8 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+import fastoutlier
 from fastoutlier import ABOD, FINFLO, INFLO, KNN, LOF, LoOP, SlidingWindow
 from tests import awkward, naive
+from tests.round_off_cases import ROUND_OFF_CASES
 
 pytestmark = pytest.mark.filterwarnings("ignore:n_neighbors=", "ignore:::tests.naive")
 
@@ -94,11 +96,22 @@ def test_abod_matches_refitting(kind):
 def test_round_off_changes_no_score_and_a_far_cluster_stays_one():
     X = np.random.default_rng(0).normal(5, 1, (1500, 3)).round(1)
     X[30::3] = X[0]
-    noisy = np.diff(np.cumsum(X, axis=0), axis=0, prepend=0)
+    noisy = np.where(np.random.default_rng(1).random(X.shape) < 0.5, np.nextafter(X, 0), X)
     assert_allclose(*(SlidingWindow(LOF(), 500).update(rows) for rows in (noisy, X)), rtol=1e-8)
     X[-100:] = 1e6 + 1e-6 * X[-100:]
     expected = LOF().fit(X[-500:]).outlier_scores_[-1]
     assert SlidingWindow(LOF(), 500).update(X)[-1] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("X", ROUND_OFF_CASES.values(), ids=ROUND_OFF_CASES)
+@pytest.mark.parametrize("detector", [KNN(5), LOF(5)], ids=repr)
+def test_round_off_is_judged_as_in_a_fit(detector, X, tmp_path):
+    window = SlidingWindow(detector, len(X))
+    window.update(X[:-1])
+    fastoutlier.save(window, tmp_path / "window.fo")
+    expected = detector.fit(X).outlier_scores_[-1]
+    for same in fastoutlier.load(tmp_path / "window.fo"), window:
+        assert same.update(X[-1:])[0] == pytest.approx(expected, rel=1e-3)
 
 
 def test_worked_example():

@@ -102,7 +102,7 @@ class FeatureBagging(Detector):
         least = max(width // 2, 2 if metric == "cosine" else 1)  # one column makes no angle
         sizes = random.randint(least, max(width, least + 1), count)
         subsets = [np.sort(random.permutation(width)[:size]).astype(np.int64) for size in sizes]
-        training = TrainingSet.of(X, metric, workers._replace(progress=False), merge=True)
+        training = TrainingSet.of(X, metric, workers._replace(progress=False))
         members = workers._replace(threads=1).map(
             lambda columns: Member(columns, clone(template).fit(_subset(X, columns, metric))),
             subsets,

@@ -171,7 +171,7 @@ class GraphDetector(Detector):
             view = _view(score, state, near, queries)
             return score_new_rows(score, view, training, self._reaches, workers)
 
-        new = ~training.are_copies(lists)
+        new = ~training.are_copies(queries, lists)
         if new.all():
             return score_new(queries, near)
         scores = state.point_scores[lists.points[lists.starts]]

@@ -156,7 +156,7 @@ class PCOD(Detector):
         neighbors = training.index.nearest(queries, rank, workers)
         nearest = ranked_distances(neighbors, 1)
         scores = state.point_scores[neighbors.points[neighbors.starts]]
-        new = np.flatnonzero(~training.are_copies(neighbors))
+        new = np.flatnonzero(~training.are_copies(queries, neighbors))
         if n := len(new):
             new = new[np.argsort(neighbors.points[neighbors.starts[new]])]  # close rows together
             rows = queries[new]

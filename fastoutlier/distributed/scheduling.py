@@ -16,6 +16,7 @@ from distributed import Client, Future
 
 from fastoutlier._kernels.scores.view import Score
 from fastoutlier._kernels.search.cells import Cells
+from fastoutlier._round_off import slack_of
 from fastoutlier.detectors.graph_detector import usable_k
 from fastoutlier.distributed import exchange, scoring, shuffle
 from fastoutlier.distributed.cells import cut_space
@@ -72,7 +73,8 @@ class Submission:
         )
         sampled = [self._run(shuffle.sample_block, block, max(sizes), self.k) for block in blocks]
         samples, counts = zip(*self.client.gather(sampled), strict=True)
-        sample = shuffle.distinct_points(np.concatenate(samples), self.metric)[0].points
+        slack = slack_of(self.X.dtype)
+        sample = shuffle.distinct_points(np.concatenate(samples), self.metric, slack)[0].points
         # With k + 1 points in every cell, a local search bounds every k-distance.
         cells = cut_space(sample, math.ceil(sum(counts) / max(sizes)), self.k + 1, self.metric)
         dealt = [

@@ -8,7 +8,7 @@ from fastoutlier._kernels.search.cells import Cells, cells_of
 from fastoutlier._kernels.search.copies import distinct_rows
 from fastoutlier._kernels.search.lists import group_by
 from fastoutlier._parallel import SERIAL
-from fastoutlier._round_off import find_round_off, snap
+from fastoutlier._round_off import round_off_between, slack_of, snap
 from fastoutlier._validation import check_rows
 from fastoutlier.neighbors.build import collapse, spaced
 from fastoutlier.neighbors.exact import ExactIndex
@@ -23,6 +23,7 @@ class Piece(NamedTuple):
 
     points: np.ndarray
     weights: np.ndarray
+    slack: float  # the round-off of the rows' own type
 
 
 def read_block(rows: Any, first_row: int, metric: str) -> tuple[Piece, np.ndarray]:
@@ -31,11 +32,11 @@ def read_block(rows: Any, first_row: int, metric: str) -> tuple[Piece, np.ndarra
     Returns the points, and which of them each row is.
     """
     try:
-        X = to_metric_space(check_rows(rows), metric)
+        X = to_metric_space(checked := check_rows(rows), metric)
     except ValueError as error:
         raise ValueError(f"Counting from row {first_row:,}: {error}") from None
     points, point_of_row = distinct_rows(X, np.arange(len(X)))
-    return Piece(points.copy(), np.bincount(point_of_row)), point_of_row
+    return Piece(points.copy(), np.bincount(point_of_row), slack_of(checked.dtype)), point_of_row
 
 
 def sample_block(
@@ -50,20 +51,20 @@ def sample_block(
 
 def deal_block(block: tuple[Piece, np.ndarray], cells: Cells) -> list[Any]:
     """One piece for each cell; then, for each row, its place in the pieces laid end to end."""
-    (points, weights), point_of_row = block
+    (points, weights, slack), point_of_row = block
     order, starts = group_by(cells_of(cells, points), len(cells.boxes))
     places = np.empty(len(order), np.int32)
     places[order] = np.arange(len(order))
-    pieces = [Piece(points[part], weights[part]) for part in np.split(order, starts[1:-1])]
+    pieces = [Piece(points[part], weights[part], slack) for part in np.split(order, starts[1:-1])]
     return [*pieces, places[point_of_row]]
 
 
-def distinct_points(X: np.ndarray, metric: str) -> tuple[ExactIndex, np.ndarray]:
+def distinct_points(X: np.ndarray, metric: str, slack: float) -> tuple[ExactIndex, np.ndarray]:
     """An index over rows that are already in metric space, and the point that each row is."""
     if metric == "cosine":
         equalize_copies(X)
     else:
-        X = snap(X, find_round_off(X))
+        X = snap(X, round_off_between(X, slack))
     collapsed = collapse(X, SERIAL)
     return ExactIndex(collapsed.points, metric, collapsed.tree), collapsed.point_of_row
 
@@ -78,7 +79,8 @@ class Partition(NamedTuple):
 
 def join_pieces(metric: str, *pieces: Piece) -> tuple[Partition, list[np.ndarray]]:
     """The partition, and its numbers for the points of each piece."""
-    index, numbers = distinct_points(np.concatenate([piece.points for piece in pieces]), metric)
+    points = np.concatenate([piece.points for piece in pieces])
+    index, numbers = distinct_points(points, metric, pieces[0].slack)
     weights = np.bincount(numbers, np.concatenate([piece.weights for piece in pieces]))
     edges = np.cumsum([len(piece.points) for piece in pieces])
     return Partition(index, index.points, weights.astype(np.int64)), np.split(numbers, edges[:-1])

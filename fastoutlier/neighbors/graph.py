@@ -20,13 +20,14 @@ from fastoutlier._kernels.scores.view import Neighborhoods
 from fastoutlier._kernels.search.lists import Lists, empty_lists, ranked_distances, shortened_stops
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import SERIAL, Workers
-from fastoutlier._round_off import find_round_off, widest_round_off
+from fastoutlier._round_off import round_off_between, snap
 from fastoutlier._validation import (
     check_choice,
     check_count,
     check_rows,
     check_training_size,
     column_names,
+    largest_magnitude,
 )
 from fastoutlier.neighbors.approximate import (
     approximate_lists,
@@ -112,22 +113,33 @@ class NeighborGraph:
         lists = searched_exactly(self.training.index, self._lists, points, self.k + 1, workers)
         return self._with_lists(lists, self.n_neighbors)
 
-    def without_round_off(self, workers: Workers, random_state: Any = 0) -> "NeighborGraph":
-        """The graph that detectors score: this one, unless its rows hold round-off."""
-        if self.training.round_off is not None or self.metric == "cosine" or not self.k:
+    def without_round_off(
+        self, workers: Workers, random_state: Any = 0, X: np.ndarray | None = None
+    ) -> "NeighborGraph":
+        """The graph that detectors score: this one, unless round-off parts some of its rows.
+
+        Under cosine only the rows themselves, `X`, can show that.
+        """
+        training, is_cosine = self.training, self.metric == "cosine"
+        if training.round_off is not None or not self.k or (is_cosine and X is None):
             return self
-        # Round-off changes scores only where it parts copies, and the search shows those at once.
-        points, point_of_row = self.training.points, self.training.point_of_row
-        close = np.flatnonzero(ranked_distances(self._others, 1) <= widest_round_off(points))
-        if not len(close):
+        # Such rows are each other's close neighbours, so the search has found them.
+        points, slack = training.points, training.slack
+        widest = slack * largest_magnitude(points) * points.shape[1]
+        is_close = ranked_distances(self._others, 1) <= (2 * slack**2 if is_cosine else widest)
+        if not is_close.any():
             return self
-        nearest = self._others.points[self._others.starts[close]]
-        parting = (points[close] != points[nearest]).any(axis=0)
-        if not find_round_off(points[:, parting].take(point_of_row, axis=0), workers):
+        close = (
+            points[is_close] if X is None or not is_cosine else X[is_close[training.point_of_row]]
+        )
+        if not (round_off := round_off_between(close, slack)):
             return self
-        rows = points[point_of_row]
+        rows = points[training.point_of_row] if X is None else X
         search = "exact" if self.estimated_recall is None else "approximate"
-        return build_graph(rows, self.n_neighbors, self.metric, search, workers, random_state, True)
+        settings = self.n_neighbors, self.metric, search, workers, random_state
+        graph = build_graph(snap(rows, round_off), *settings)
+        graph.training.round_off, graph.training.slack = round_off, slack
+        return graph
 
     def _with_lists(self, lists: Lists, n_neighbors: int) -> "NeighborGraph":
         return NeighborGraph(
@@ -258,12 +270,11 @@ def build_graph(
     search: str,
     workers: Workers,
     random_state: Any = 0,
-    merge: bool = False,
 ) -> NeighborGraph:
-    """`knn_graph` for rows that are already checked, with `merge` up to round-off."""
+    """`knn_graph` for rows that are already checked."""
     n_neighbors = check_count("n_neighbors", n_neighbors)
     check_choice("search", search, SEARCHES)
-    training = TrainingSet.of(X, metric, workers, merge)
+    training = TrainingSet.of(X, metric, workers)
     rank = min(n_neighbors + 1, len(training.points))
     if search == "approximate":
         random = check_random_state(random_state)
@@ -281,9 +292,9 @@ def detector_graph(
     workers: Workers,
     random_state: Any = 0,
 ) -> NeighborGraph:
-    """The graph of checked rows, up to round-off. Under cosine only the rows themselves show it."""
-    graph = build_graph(X, n_neighbors, metric, search, workers, random_state, metric == "cosine")
-    return graph.without_round_off(workers, random_state)
+    """The graph of checked rows, up to round-off."""
+    graph = build_graph(X, n_neighbors, metric, search, workers, random_state)
+    return graph.without_round_off(workers, random_state, X)
 
 
 def warn_if_shrunk(n_neighbors: int, k: int, count: int, unit: str) -> None:

@@ -26,7 +26,9 @@ _TASK_WORK = 10**8
 class MovingGraph:
     """The graph of the last `size` rows, with lists that get more room when ties call for it."""
 
-    def __init__(self, score: Score, metric: str, k: int, size: int, columns: int) -> None:
+    def __init__(
+        self, score: Score, metric: str, k: int, size: int, columns: int, slack: float
+    ) -> None:
         self._metric, self._n_neighbors, k = metric, k, min(k, size - 1)
         depth = min(k + k // 2 + 8, size)
         self._usual_room = room = depth + depth // 2
@@ -67,6 +69,7 @@ class MovingGraph:
             score.counts_rows,
             bool(score.counts_reverse or score.wants_reverse),
             copy_distance(metric),
+            slack,
             counts=np.zeros(4, np.int64),
             slot_of_row=integers(),
             graph=graph,

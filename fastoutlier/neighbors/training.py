@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from fastoutlier._kernels.round_off import FLOAT64, are_equal
 from fastoutlier._kernels.search.expand import nearest_rows
-from fastoutlier._kernels.search.lists import Lists, group_by, ranked_distances
+from fastoutlier._kernels.search.lists import Lists, group_by
 from fastoutlier._memory import TooLargeError, require_memory
 from fastoutlier._parallel import SERIAL, Workers
-from fastoutlier._round_off import RoundOff, find_round_off, snap
+from fastoutlier._round_off import RoundOff, slack_of, snap
 from fastoutlier._validation import check_choice
 from fastoutlier.neighbors.build import collapse
 from fastoutlier.neighbors.exact import ExactIndex
@@ -21,8 +22,6 @@ _BATCH_ENTRIES = 1 << 23
 # Ties may add this many entries to a batch's lists, unless it is down to a few rows.
 _TIED_ENTRIES, _FEW_ROWS = 1 << 22, 32
 _PARTS = 8
-# A new row this near a point, as a share of the spacing there, is a copy of it.
-_OF_SPACING = 1e-9
 
 
 class TrainingSet:
@@ -34,29 +33,33 @@ class TrainingSet:
         point_of_row: np.ndarray,
         weights: np.ndarray | None = None,
         round_off: RoundOff | None = None,
+        slack: float = FLOAT64,
     ) -> None:
-        """`round_off` is what was taken out of the rows, or None if they are kept exactly."""
+        """`round_off` is what was taken out of the rows, or None if they are kept exactly.
+
+        `slack` is the round-off of the type that they came in.
+        """
+        self.slack = slack
         self.index, self.point_of_row, self.round_off = index, point_of_row, round_off
         self.weights = np.bincount(point_of_row) if weights is None else weights
 
     @classmethod
-    def of(cls, X: np.ndarray, metric: str, workers: Workers, merge: bool = False) -> "TrainingSet":
-        """Collapse checked rows, with `merge` up to round-off, into memory of their own."""
+    def of(cls, X: np.ndarray, metric: str, workers: Workers) -> "TrainingSet":
+        """Collapse checked rows into memory of their own."""
         check_choice("metric", metric, METRICS)
         require_memory(
             X.size * 20 + len(X) * 32,
             f"Indexing {len(X):,} rows of {X.shape[1]:,} columns",
             "Fit on a sample, and score the other rows with score_samples.",
         )
-        round_off = find_round_off(X, workers) if merge else None
-        X = snap(X, round_off or ())
+        slack = slack_of(X.dtype)
         if metric == "cosine":
             equalize_copies(X := to_metric_space(X, metric))
         points, weights, point_of_row, tree = collapse(X, workers)
-        return cls(ExactIndex(points, metric, tree), point_of_row, weights, round_off)
+        return cls(ExactIndex(points, metric, tree), point_of_row, weights, None, slack)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.index, self.point_of_row, None, self.round_off)
+        return type(self), (self.index, self.point_of_row, None, self.round_off, self.slack)
 
     @property
     def points(self) -> np.ndarray:
@@ -76,26 +79,15 @@ class TrainingSet:
         """Each column's least and greatest value."""
         return self.points.min(axis=0), self.points.max(axis=0)
 
-    @cached_property
-    def _extent(self) -> float:
-        """No two points are farther apart than this."""
-        return float(self.points.max() - self.points.min()) * self.points.shape[1]
-
-    @cached_property
-    def _spacings(self) -> np.ndarray:
-        """Each point's distance to the next, but no more than is usual."""
-        spacings = ranked_distances(self.index.nearest_to_own(2, SERIAL), 2)
-        return np.minimum(spacings, np.quantile(spacings, 0.5, method="lower"))
-
-    def are_copies(self, lists: Lists) -> np.ndarray:
+    def are_copies(self, queries: np.ndarray, lists: Lists) -> np.ndarray:
         """Whether each new row equals the first point of its list, up to round-off."""
-        nearest = lists.distances[lists.starts]
-        copies = nearest <= copy_distance(self.metric)
-        if self.metric != "cosine" and len(self.points) > 1:
-            close = ~copies & (nearest <= _OF_SPACING * self._extent)
-            if close.any():
-                spacings = self._spacings[lists.points[lists.starts[close]]]
-                copies[close] = nearest[close] <= _OF_SPACING * spacings
+        nearest = lists.points[lists.starts]
+        copies = lists.distances[lists.starts] <= copy_distance(self.metric)
+        # One column rules out nearly every row.
+        unsure = ~copies & are_equal(queries[:, 0], self.points[nearest, 0], self.slack)
+        if unsure.any():
+            points = self.points[nearest[unsure]]
+            copies[unsure] = are_equal(queries[unsure], points, self.slack).all(axis=1)
         return copies
 
     def nearest_rows(

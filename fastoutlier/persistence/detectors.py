@@ -23,7 +23,7 @@ from fastoutlier.persistence.encodings import (
 )
 from fastoutlier.persistence.recipes import pack_recipe, unpack_recipe
 from fastoutlier.persistence.record import Record, Tree
-from fastoutlier.persistence.round_off import pack_round_off, unpack_round_off
+from fastoutlier.persistence.round_off import pack_round_off, unpack_round_off, unpack_slack
 from fastoutlier.recipe.recipe import Recipe
 from fastoutlier.table_model import TableModel, TableState
 from fastoutlier.tables.encoding import Encoding
@@ -145,7 +145,7 @@ def _pack_state(state: Any, optional: dict[str, str]) -> Tree:
         if isinstance(value, TrainingSet):
             rows = value.point_of_row.astype(np.int32, copy=False)
             tree |= {"metric": value.metric, "points": value.points, "point_of_row": rows}
-            tree |= pack_round_off(value.round_off or ())
+            tree |= {"slack": value.slack, **pack_round_off(value.round_off or ())}
         elif isinstance(value, Recipe):
             tree[name] = pack_recipe(value)
         elif isinstance(value, Encoding):
@@ -217,7 +217,8 @@ def _unpack_training(saved: Record, known: SimpleNamespace) -> TrainingSet:
     saved.require(len(point_of_row) > 1 and weights.all(), "leaves a point out", "point_of_row")
     known.points, known.rows = len(points), len(point_of_row)
     round_off = unpack_round_off(saved, known.columns)
-    return TrainingSet(ExactIndex(points, metric), point_of_row, weights, round_off)
+    index = ExactIndex(points, metric)
+    return TrainingSet(index, point_of_row, weights, round_off, unpack_slack(saved))
 
 
 def _checked_points(saved: Record, width: int, metric: str) -> np.ndarray:

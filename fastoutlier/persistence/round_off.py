@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastoutlier._kernels.round_off import FLOAT32, FLOAT64
 from fastoutlier._round_off import Anchors, RoundOff
 from fastoutlier._validation import LARGEST_VALUE
 from fastoutlier.persistence.record import Record, Tree
@@ -19,4 +20,10 @@ def unpack_round_off(saved: Record, width: int) -> RoundOff:
 def _unpack_anchors(saved: Record, width: int) -> Anchors:
     values = saved.array("values", np.float64, (None,), -LARGEST_VALUE, LARGEST_VALUE)
     saved.require(len(values) and (np.diff(values) >= 0).all(), "is empty or unsorted", "values")
-    return Anchors(saved.integer("column", 0, width - 1), values, saved.number("reach", 0))
+    column = saved.integer("column", 0, width - 1)
+    return Anchors(column, values, unpack_slack(saved), saved.number("reach", 0))
+
+
+def unpack_slack(saved: Record) -> float:
+    """Earlier formats took all rows for float64."""
+    return saved.number("slack", 0, FLOAT32) if saved.has("slack") else FLOAT64

@@ -5,6 +5,7 @@ import numpy as np
 from fastoutlier._validation import LARGEST_VALUE
 from fastoutlier.persistence.detectors import pack_unfitted, unpack_names, unpack_unfitted
 from fastoutlier.persistence.record import FINITE, Record, Tree
+from fastoutlier.persistence.round_off import unpack_slack
 from fastoutlier.streaming import SlidingWindow
 
 
@@ -20,6 +21,7 @@ def pack_window(window: SlidingWindow) -> Tree:
         "threshold": state["threshold"],
         "clear_threshold": state["clear_threshold"],
         "next_review": state["next_review"],
+        "slack": state["slack"],
     }
 
 
@@ -42,6 +44,7 @@ def unpack_window(saved: Record) -> SlidingWindow:
         if has_clear
         else threshold,
         "next_review": saved.integer("next_review", 2) if saved.has("next_review") else None,
+        "slack": unpack_slack(saved),
     }
     window = SlidingWindow.__new__(SlidingWindow)
     window.__setstate__(state)

@@ -70,7 +70,7 @@ def without_round_off(
     cells: np.ndarray, layout: Layout, workers: Workers
 ) -> tuple[np.ndarray, RoundOff]:
     numbers = layout.numbers_of(cells)
-    if round_off := find_round_off(numbers, workers):
+    if round_off := find_round_off(numbers, workers=workers):
         cells = cells.copy()
         cells[:, layout.numbers] = snap(numbers, round_off)
     return cells, round_off

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.neighbors import NearestNeighbors
 
 from fastoutlier import (
     KNN,
@@ -16,6 +17,7 @@ from fastoutlier import (
     save,
 )
 from fastoutlier._round_off import find_round_off, snap
+from tests.round_off_cases import ROUND_OFF_CASES
 
 RNG = np.random.default_rng(0)
 CLEAN = RNG.normal(5, 1, (3500, 3)).round(1)
@@ -24,15 +26,12 @@ NOISE = RNG.standard_normal(CLEAN.shape)
 LEVELS = RNG.integers(3, size=CLEAN.shape)
 
 
-def from_totals(X):
-    return np.diff(np.cumsum(X, axis=0), axis=0, prepend=0)
+def last_bits(X, dtype=float):
+    X = X.astype(dtype)
+    return np.choose(LEVELS[: len(X), : X.shape[1]], [np.nextafter(X, -9), X, np.nextafter(X, 99)])
 
 
-NOISY = {
-    "totals": from_totals(CLEAN),
-    "units": np.where(LEVELS == 0, (CLEAN * 1.8 + 32 - 32) / 1.8, CLEAN),
-    "added": CLEAN + 1e-13 * NOISE,
-}
+NOISY = {"last bits": last_bits(CLEAN), "units": np.where(LEVELS == 0, CLEAN * 1.8 / 1.8, CLEAN)}
 MODELS = [LOF(), PCOD(), FeatureBagging(n_estimators=2), AutoDetector(), TableModel(LOF())]
 
 
@@ -48,7 +47,7 @@ def test_noisy_rows_get_the_clean_scores(model, kind, tmp_path):
 
 
 def test_a_graph_stays_exact_and_its_detector_merges():
-    graph, clean = knn_graph(NOISY["totals"]), LOF().fit(CLEAN)
+    graph, clean = knn_graph(NOISY["last bits"]), LOF().fit(CLEAN)
     np.testing.assert_allclose(LOF().fit(graph).outlier_scores_, clean.outlier_scores_)
     distances = graph.kneighbors()[0]
     assert 0 < distances[distances > 0].min() < 1e-11
@@ -56,11 +55,11 @@ def test_a_graph_stays_exact_and_its_detector_merges():
 
 def test_a_clean_fit_knows_its_rows_under_round_off():
     fitted = LOF().fit(CLEAN)
-    np.testing.assert_array_equal(-fitted.score_samples(NOISY["added"]), fitted.outlier_scores_)
+    np.testing.assert_array_equal(-fitted.score_samples(NOISY["last bits"]), fitted.outlier_scores_)
 
 
 @pytest.mark.parametrize("model", [AutoDetector(), TableModel(KNN())], ids=repr)
-@pytest.mark.parametrize("column", [np.full(3500, 0.3), from_totals(np.full(3500, 0.3))])
+@pytest.mark.parametrize("column", [np.full(3500, 0.3), last_bits(np.full((3500, 1), 0.3))])
 def test_a_constant_equals_its_float32_form(model, column):
     fitted = clone(model).fit(np.c_[NOISE, column])
     scores = [fitted.score_samples([[0, 0, 0, value]]) for value in (0.3, np.float32(0.3), 0.6)]
@@ -72,10 +71,9 @@ def test_a_constant_equals_its_float32_form(model, column):
     ("X", "count"),
     [
         (np.array([0.3, 0.1 + 0.2, 0.7])[LEVELS], 2),
-        (np.array([0, 5e-17, 1])[LEVELS], 2),
+        (np.array([0, 5e-17, 1])[LEVELS], 3),
         (np.array([0.3, 0.1 + 0.2, 0.3])[LEVELS], 1),
-        (from_totals(0.1 * LEVELS), 3),
-        (NOISY["totals"][:, :1] * 1e-200, len(np.unique(CLEAN[:, 0]))),
+        (NOISY["last bits"][:, :1] * 2.0**-700, len(np.unique(CLEAN[:, 0]))),
     ],
 )
 def test_round_off_is_merged_in_any_order(X, count):
@@ -87,12 +85,11 @@ def test_round_off_is_merged_in_any_order(X, count):
 @pytest.mark.parametrize(
     "X",
     [
-        1.7e9 + 1e-3 * NOISE,
+        1.7e9 + 1e-2 * CLEAN,
         1.7e9 + 1e-3 * LEVELS,
-        np.where(LEVELS == 0, 1e6 + 1e-6 * NOISE, NOISE),
-        1e12 * LEVELS + NOISE,
+        np.where(LEVELS == 0, 1e6 + 1e-6 * CLEAN, NOISE),
         1e12 * LEVELS + CLEAN,
-        1e15 + LEVELS,
+        4e15 + LEVELS,
         np.where(NOISE > 0, 1e15 + LEVELS, 0),
         np.where(NOISE > 1, 1e20, CLEAN),
         1e-200 * NOISE,
@@ -103,8 +100,35 @@ def test_what_is_real_is_not_blurred(X):
     assert find_round_off(X) == ()
 
 
-def test_a_long_table_is_merged_only_where_it_holds_round_off():
-    rng = np.random.default_rng(1)
-    clean = np.c_[rng.standard_normal(50_000), rng.standard_normal(50_000).round(1)]
-    X = np.c_[clean[:, 0], from_totals(clean[:, 1])]
-    np.testing.assert_array_equal(snap(X, find_round_off(X)), clean)
+@pytest.mark.parametrize("name", ["bursts", "nanoseconds", "placeholder"])
+def test_what_else_a_column_holds_merges_nothing(name):
+    X = ROUND_OFF_CASES[name]
+    expected = NearestNeighbors(n_neighbors=5, algorithm="kd_tree").fit(X).kneighbors()[0][:, -1]
+    np.testing.assert_allclose(KNN(5).fit(X).outlier_scores_, expected, rtol=1e-2)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("unit", [2.0**-60, 1, 2.0**60])
+def test_float32_rows_that_differ_in_their_last_bit_are_copies(metric, unit, tmp_path):
+    X = ROUND_OFF_CASES["last bit"] * np.float32(unit)
+    clean = np.vstack([X[:-50], X[[0] * 50]])
+    fitted = LOF(5, metric=metric).fit(X)
+    expected = LOF(5, metric=metric).fit(clean).outlier_scores_
+    np.testing.assert_allclose(fitted.outlier_scores_, expected, rtol=1e-3)
+    save(fitted, tmp_path / "model")
+    np.testing.assert_array_equal(
+        -load(tmp_path / "model").score_samples(X), fitted.outlier_scores_
+    )
+
+
+def test_values_move_only_where_round_off_parts_whole_rows():
+    X = np.random.default_rng(1).uniform(1, 1.01, (3000, 4)).astype(np.float32)
+    assert (np.diff(np.sort(X[:, 0])) == np.spacing(X[0, 0])).any()
+    np.testing.assert_array_equal(
+        LOF().fit(X).outlier_scores_, LOF().fit(X.astype(float)).outlier_scores_
+    )
+
+
+def test_integers_have_no_round_off():
+    X = 2**60 + 256 * np.arange(50)[:, None]
+    np.testing.assert_array_equal(KNN(1).fit(X).outlier_scores_, 256)

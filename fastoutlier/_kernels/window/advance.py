@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastoutlier._kernels.jit import helper, kernel
+from fastoutlier._kernels.round_off import are_equal
 from fastoutlier._kernels.scores.view import Step, View, fitting_k, fitting_row_k
 from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._kernels.search.lists import Lists, sort_entries
@@ -34,7 +35,6 @@ from fastoutlier._kernels.window.sweep import SWEEP_WIDTH, sweep
 ROWS_SEEN, ROWS_SCORED, N_WATCHERS, SWEPT_SLOT = range(4)
 # Rows of `Window.swept` and `Window.rough`.
 ENTERING, LEAVING = range(2)
-_OF_SPACING = 1e-10
 
 
 class Window(NamedTuple):
@@ -45,6 +45,7 @@ class Window(NamedTuple):
     counts_rows: bool
     lists_reverse: bool  # whether the score reads R(p) or its size
     copy_distance: float
+    slack: float
     counts: np.ndarray
     slot_of_row: np.ndarray  # a ring: row r is at r % size
     graph: Graph
@@ -107,19 +108,13 @@ def _new_point(graph: Graph, X: np.ndarray, row: int) -> int:
 
 
 @helper
-def _copy_distance(window: Window, o: int) -> float:
-    """How near a row must be to point o to count as its copy: a speck of its size and spacing.
-
-    The k-th neighbour has a say too, or a new, tight cluster far away would become one point.
-    """
-    graph, near, size = window.graph, window.graph.near, 0.0
-    n_points = graph.counts[SLOTS_USED] - graph.counts[N_FREE]
-    if window.copy_distance or n_points < 3 or is_stale(graph, o):
-        return window.copy_distance
-    for column in range(graph.points.shape[1]):
-        size = max(size, abs(graph.points[o, column]))
-    last = near.lists.points[near.lists.stops[o] - 1]
-    return _OF_SPACING * min(near.k_distances[o], near.k_distances[last], size)
+def _is_copy(window: Window, X: np.ndarray, row: int, o: int, distance: float) -> bool:
+    if distance <= window.copy_distance:
+        return True
+    column, points = 0, window.graph.points
+    while column < X.shape[1] and are_equal(X[row, column], points[o, column], window.slack):
+        column += 1
+    return column == X.shape[1]
 
 
 @helper
@@ -130,7 +125,7 @@ def _enter(window: Window, X: np.ndarray, row: int) -> int:
     count = find_watchers(graph, X, row, rough, watchers)
     for i in range(count):
         o, distance = watchers.points[i], watchers.distances[i]
-        if distance <= _copy_distance(window, o) and (p < 0 or distance < between):
+        if (p < 0 or distance < between) and _is_copy(window, X, row, o, distance):
             p, between = o, distance
     if between > 0:  # a copy may differ by round-off
         _sweep(window, graph.points, p, p)
