@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastoutlier._kernels.round_off import FLOAT64, are_equal
 from fastoutlier._kernels.search.cells import Cells
 from fastoutlier._kernels.search.copies import SAME_CHORD
 
@@ -9,15 +10,19 @@ from fastoutlier._kernels.search.copies import SAME_CHORD
 _GOLDEN = 0.381966011250105
 
 
-def cut_space(sample: np.ndarray, wanted: int, least: int, metric: str) -> Cells:
+def cut_space(
+    sample: np.ndarray, wanted: int, least: int, metric: str, slack: float = FLOAT64
+) -> Cells:
     """Up to `wanted` cells, each with `least` or more of the distinct points in `sample`."""
-    # Under cosine, copies differ by rounding, so a cut must keep well clear of them.
+    # Copies may differ by rounding, so a cut must keep well clear of them.
     narrowest = 1000 * SAME_CHORD if metric == "cosine" else 0.0
     nodes: list[list] = []
     boxes: list[np.ndarray] = []
 
     def grow(points: np.ndarray, share: int, box: np.ndarray) -> None:
-        split = _find_split(points, share // 2 / share, least, narrowest) if share > 1 else None
+        split = (
+            _find_split(points, share // 2 / share, least, narrowest, slack) if share > 1 else None
+        )
         if split is None:
             nodes.append([len(boxes), 0, 0.0, 0])
             boxes.append(box)
@@ -38,7 +43,7 @@ def cut_space(sample: np.ndarray, wanted: int, least: int, metric: str) -> Cells
 
 
 def _find_split(
-    points: np.ndarray, fraction: float, least: int, narrowest: float
+    points: np.ndarray, fraction: float, least: int, narrowest: float, slack: float
 ) -> tuple[int, float] | None:
     """A cut across the widest column that allows one, with about `fraction` of points before it."""
     if len(points) < 2 * least:
@@ -46,7 +51,8 @@ def _find_split(
     low, high = np.quantile(points, [0.1, 0.9], axis=0)
     for axis in np.argsort(low - high, kind="stable"):
         values = np.sort(points[:, axis])
-        counts = np.flatnonzero(np.diff(values) > narrowest) + 1
+        is_tight = (np.diff(values) <= narrowest) | are_equal(values[1:], values[:-1], 8 * slack)
+        counts = np.flatnonzero(~is_tight) + 1
         counts = counts[(counts >= least) & (counts <= len(points) - least)]
         if len(counts):
             count = counts[np.argmin(np.abs(counts - fraction * len(points)))]

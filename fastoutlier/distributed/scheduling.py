@@ -76,7 +76,9 @@ class Submission:
         slack = slack_of(self.X.dtype)
         sample = shuffle.distinct_points(np.concatenate(samples), self.metric, slack)[0].points
         # With k + 1 points in every cell, a local search bounds every k-distance.
-        cells = cut_space(sample, math.ceil(sum(counts) / max(sizes)), self.k + 1, self.metric)
+        cells = cut_space(
+            sample, math.ceil(sum(counts) / max(sizes)), self.k + 1, self.metric, slack
+        )
         dealt = [
             self._parts(self._run(shuffle.deal_block, block, cells), len(cells.boxes) + 1)
             for block in blocks
