@@ -23,6 +23,7 @@ from fastoutlier.flows.divergence import kl_neighbors as kl_neighbors
 from fastoutlier.flows.knnfs import KNNFS as KNNFS
 from fastoutlier.neighbors.graph import NeighborGraph as NeighborGraph
 from fastoutlier.neighbors.graph import knn_graph as knn_graph
+from fastoutlier.neighbors.transformer import KNeighborsTransformer as KNeighborsTransformer
 from fastoutlier.persistence import load as load
 from fastoutlier.persistence import save as save
 from fastoutlier.streaming import SlidingWindow as SlidingWindow

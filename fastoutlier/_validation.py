@@ -1,6 +1,8 @@
 """Checks on users' input, made before any kernel sees it."""
 
+import warnings
 from collections.abc import Collection
+from itertools import zip_longest
 from numbers import Integral
 from typing import Any
 
@@ -66,6 +68,32 @@ def column_names(X: Any) -> np.ndarray | None:
     if labels is not None and any(isinstance(label, str) for label in labels):
         return np.array([str(label) for label in labels], dtype=object)
     return None
+
+
+def check_names(
+    names: np.ndarray | None, fitted: np.ndarray | None, kind: str, stacklevel: int
+) -> None:
+    """The warnings are worded as scikit-learn's, so that the same filters catch them."""
+    if names is not None and fitted is not None:
+        for at, (name, wanted) in enumerate(zip_longest(names, fitted)):
+            if name != wanted:
+                raise ValueError(
+                    f"The feature names should match those of the fit, in the same order, "
+                    f"but column {at} is {name!r} where the fit had {wanted!r}."
+                )
+    elif names is not None:
+        message = f"X has feature names, but {kind} was fitted without feature names"
+        warnings.warn(message, stacklevel=stacklevel)
+    elif fitted is not None:
+        message = f"X does not have valid feature names, but {kind} was fitted with feature names"
+        warnings.warn(message, stacklevel=stacklevel)
+
+
+def check_width(rows: np.ndarray, width: int, kind: str) -> None:
+    if rows.shape[1] != width:
+        raise ValueError(
+            f"X has {rows.shape[1]} features, but {kind} is expecting {width} features as input."
+        )
 
 
 def check_rows(X: Any, min_rows: int = 1, gaps: bool = False) -> np.ndarray:

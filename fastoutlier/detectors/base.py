@@ -1,9 +1,7 @@
 """What every detector shares: input checks, thresholds, labels and scikit-learn's interface."""
 
-import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -14,8 +12,10 @@ from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import (
     check_count,
+    check_names,
     check_rows,
     check_training_size,
+    check_width,
     column_labels,
     column_names,
 )
@@ -250,11 +250,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         self._require_fitted()
         rows = self._check_array(X, min_rows)
         self._check_names(column_names(X))
-        if rows.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
+        check_width(rows, self.n_features_in_, type(self).__name__)
         return rows
 
     def _check_array(self, X: Any, min_rows: int) -> np.ndarray:
@@ -263,23 +259,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         return check_rows(X, min_rows, gaps=self._takes_gaps)
 
     def _check_names(self, names: np.ndarray | None) -> None:
-        """The warnings are worded as scikit-learn's, so that the same filters catch them."""
-        fitted, kind = getattr(self, "feature_names_in_", None), type(self).__name__
-        if names is not None and fitted is not None:
-            for at, (name, wanted) in enumerate(zip_longest(names, fitted)):
-                if name != wanted:
-                    raise ValueError(
-                        f"The feature names should match those of the fit, in the same order, "
-                        f"but column {at} is {name!r} where the fit had {wanted!r}."
-                    )
-        elif names is not None:
-            message = f"X has feature names, but {kind} was fitted without feature names"
-            warnings.warn(message, stacklevel=4)
-        elif fitted is not None:
-            message = (
-                f"X does not have valid feature names, but {kind} was fitted with feature names"
-            )
-            warnings.warn(message, stacklevel=4)
+        check_names(names, getattr(self, "feature_names_in_", None), type(self).__name__, 5)
 
 
 def check_graph_metric(metric: str, graph: NeighborGraph) -> None:

@@ -2,6 +2,7 @@
 
 import warnings
 from functools import cached_property, reduce
+from numbers import Number
 from operator import iadd
 from typing import Any
 
@@ -33,6 +34,7 @@ from fastoutlier.neighbors.approximate import (
     searched_exactly,
     worth_approximating,
 )
+from fastoutlier.neighbors.queries import check_queries, nearest_to_new, require_neighbor_memory
 from fastoutlier.neighbors.training import TrainingSet
 
 SEARCHES = ("exact", "approximate")
@@ -134,14 +136,28 @@ class NeighborGraph:
             self.training, lists, n_neighbors, self.feature_names, self.estimated_recall
         )
 
-    def kneighbors(self, n_jobs: int | None = -1) -> tuple[np.ndarray, np.ndarray]:
-        """`(distances, indices)` of each row's k nearest other rows, with ties by index."""
-        point_of_row = self.training.point_of_row
-        n, k = len(point_of_row), min(self.n_neighbors, len(point_of_row) - 1)
-        require_memory(
-            34 * n * (k + 1), f"{k:,} neighbours for each of {n:,} rows", "Lower n_neighbors."
-        )
-        workers = Workers.from_n_jobs(n_jobs)
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, *, n_jobs: int | None = -1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`(distances, indices)` of the nearest training rows, with ties by index.
+
+        Without X, they are each training row's nearest other rows, at up to the graph's k.
+        Rows of X are searched exactly, at any k, and a copy of a training row finds it at 0.
+        """
+        if isinstance(X, Number):
+            raise TypeError(
+                f"The first argument is X, the new rows. Write kneighbors(n_neighbors={X})."
+            )
+        workers, point_of_row = Workers.from_n_jobs(n_jobs), self.training.point_of_row
+        n = len(point_of_row)
+        if X is not None:
+            queries = check_queries(X, self.training, self.feature_names, type(self).__name__)
+            k = min(self.n_neighbors, n) if n_neighbors is None else n_neighbors
+            return nearest_to_new(self.training, queries, k, workers)
+        if n_neighbors is not None:
+            return self.with_neighbors(n_neighbors).kneighbors(n_jobs=n_jobs)
+        k = min(self.n_neighbors, n - 1)
+        require_neighbor_memory(n, k)
         distances, rows = self.training.nearest_rows(
             self._lists.select(point_of_row), k + 1, workers
         )
