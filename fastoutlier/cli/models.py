@@ -69,7 +69,7 @@ def column_choices(table: Table, fit: FitSettings, run: RunSettings) -> Choices:
 def load_model(path: str, fit: FitSettings, run: RunSettings) -> TableModel:
     """A saved model, under the options that can still apply to it."""
     fixed = [name for name, value in vars(fit).items() if value not in (None, ())]
-    if fixed := [name for name in fixed if name not in ("threshold", "contamination", "impute")]:
+    if fixed := [name for name in fixed if name not in ("threshold", "contamination")]:
         raise ValueError(f"--{fixed[0]} was settled when the model was fitted; leave it out.")
     with ExitStack() as cleanup:
         file = as_file(path, cleanup)

@@ -96,7 +96,6 @@ fitting = _all_of(
     click.option(
         "--scale", type=choice("standard", "none"), help="[default: standard; none under cosine]"
     ),
-    click.option("--impute", is_flag=True, help="Has no effect: every row gets a score."),
 )
 
 running = _all_of(

@@ -22,7 +22,6 @@ class FitSettings:
     ignore: Sequence[str]
     categorical: Sequence[str]
     scale: Literal["standard", "none"] | None
-    impute: bool
 
 
 @dataclass(frozen=True)

@@ -150,10 +150,8 @@ def test_rows_with_gaps_keep_their_place(run, orders):
         assert_array_equal(results()["outlier_score"], model.fit(orders).outlier_scores_)
         assert results()["order"].equals(orders["order"])
         assert results()["amount"].isna().sum() == 1
-    run("score gaps.csv --impute -o same.csv")
-    assert results("same.csv").equals(results())
     save(model, "auto.fo")
-    run("score gaps.csv -m auto.fo --impute -o same.csv")
+    run("score gaps.csv -m auto.fo -o same.csv")
     assert results("same.csv").equals(results())
 
 
