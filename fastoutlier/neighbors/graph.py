@@ -28,7 +28,6 @@ from fastoutlier._validation import (
     check_rows,
     check_training_size,
     column_names,
-    largest_magnitude,
 )
 from fastoutlier.neighbors.approximate import (
     approximate_lists,
@@ -127,8 +126,7 @@ class NeighborGraph:
             return self
         # Such rows are each other's close neighbours, so the search has found them.
         points, slack = training.points, training.slack
-        widest = slack * largest_magnitude(points) * points.shape[1]
-        is_close = ranked_distances(self._others, 1) <= (2 * slack**2 if is_cosine else widest)
+        is_close = ranked_distances(self._others, 1) <= training.widest_round_off
         if not is_close.any():
             return self
         close = (

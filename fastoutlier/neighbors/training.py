@@ -12,7 +12,7 @@ from fastoutlier._kernels.search.lists import Lists, group_by
 from fastoutlier._memory import TooLargeError, require_memory
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier._round_off import RoundOff, slack_of, snap
-from fastoutlier._validation import check_choice
+from fastoutlier._validation import check_choice, largest_magnitude
 from fastoutlier.neighbors.build import collapse
 from fastoutlier.neighbors.exact import ExactIndex
 from fastoutlier.neighbors.metrics import METRICS, copy_distance, equalize_copies, to_metric_space
@@ -79,14 +79,19 @@ class TrainingSet:
         """Each column's least and greatest value."""
         return self.points.min(axis=0), self.points.max(axis=0)
 
+    @cached_property
+    def widest_round_off(self) -> float:
+        """No row is farther than this from a point that it equals up to round-off."""
+        if self.metric == "cosine":
+            return 2 * self.slack**2
+        return self.slack * largest_magnitude(self.points) * self.points.shape[1]
+
     def are_copies(self, queries: np.ndarray, lists: Lists) -> np.ndarray:
         """Whether each new row equals the first point of its list, up to round-off."""
-        nearest = lists.points[lists.starts]
-        copies = lists.distances[lists.starts] <= copy_distance(self.metric)
-        # One column rules out nearly every row.
-        unsure = ~copies & are_equal(queries[:, 0], self.points[nearest, 0], self.slack)
-        if unsure.any():
-            points = self.points[nearest[unsure]]
+        distances = lists.distances[lists.starts]
+        copies = distances <= copy_distance(self.metric)
+        if (unsure := ~copies & (distances <= self.widest_round_off)).any():
+            points = self.points[lists.points[lists.starts[unsure]]]
             copies[unsure] = are_equal(queries[unsure], points, self.slack).all(axis=1)
         return copies
 
