@@ -46,7 +46,8 @@ def learn_recipe(
         "Fit on a sample, and score the other rows with score_samples.",
     )
     cells, round_off = without_round_off(cells, layout, workers)
-    size = max(min(_SAMPLE_ROWS, _SAMPLE_VALUES // max(len(layout.numbers), 1)), count)
+    # Other cells cost less than numbers do, which each get tables.
+    size = max(min(_SAMPLE_ROWS, _SAMPLE_VALUES // max(len(layout.numbers), width // 3, 1)), count)
     most_labels = int(np.fmax.reduce(cells[:, layout.categories], axis=None, initial=0))
     # Side by side, since the first takes one thread.
     steps: list[Any] = [
