@@ -9,8 +9,7 @@ import numpy as np
 
 from fastoutlier._kernels.round_off import FLOAT32, FLOAT64, are_equal, choose_anchors
 from fastoutlier._parallel import SERIAL, Workers
-
-_VALUES_PER_TASK = 1 << 17
+from fastoutlier._sorted_columns import over_sorted_columns
 
 
 class Anchors(NamedTuple):
@@ -38,27 +37,21 @@ def find_round_off(
     With `constants`, a column of one value gets one too, which its float32 form equals.
     """
 
-    def find(start: int, stop: int) -> list[Anchors]:
-        columns, found = np.array(X[:, start:stop].T, np.float64, order="C"), []
-        columns.sort()
-        for at, cells in enumerate(columns, start):
-            cells = cells[: cells.searchsorted(np.inf)]  # stray words and gaps come last
-            values = choose_anchors(cells, slack)
-            if constants and len(cells) and are_equal(cells[0], cells[-1], slack):
-                found.append(Anchors(at, (values if len(values) else cells[:1]).copy(), FLOAT32))
-            elif len(values):
-                found.append(Anchors(at, values, slack))
-        return found
+    def find(at: int, cells: np.ndarray) -> Anchors:
+        values = choose_anchors(cells, slack)
+        if constants and len(cells) and are_equal(cells[0], cells[-1], slack):
+            return Anchors(at, (values if len(values) else cells[:1]).copy(), FLOAT32)
+        return Anchors(at, values, slack)
 
-    width = X.shape[1] if len(X) else 0
-    size = max(min(4, width // (2 * workers.threads)), 1, _VALUES_PER_TASK // max(len(X), 1))
-    parts = workers._replace(progress=False).over_ranges(find, width, size)
-    return tuple(anchors for part in parts for anchors in part)
+    found = over_sorted_columns(find, X, workers._replace(progress=False)) if len(X) else []
+    return tuple(anchors for anchors in found if len(anchors.values))
 
 
 def round_off_between(points: np.ndarray, slack: float) -> RoundOff:
     """Anchors for just the round-off that parts rows which are otherwise copies."""
-    points, groups = points[: len(points) * bool(slack)], np.zeros(len(points), np.int64)
+    if not slack:
+        return ()
+    groups = np.zeros(len(points), np.int64)
     for column in range(points.shape[1]):
         if not len(points):
             break

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_HOUR, _DAY, _YEAR = 3600.0, 86_400.0, 365.2425 * 86_400
+_DAY, _YEAR = 86_400.0, 365.2425 * 86_400
 _PERIODS = np.array([_DAY, 7 * _DAY, _YEAR])
 CYCLE_SIZES = np.array([24, 7, 48]) + 1  # code 0 is a gap
 _PARTNERS = 3

@@ -7,6 +7,7 @@ from scipy.special import ndtr, ndtri
 
 from fastoutlier._kernels.auto.scales import KNOTS, Scales
 from fastoutlier._parallel import Workers
+from fastoutlier._sorted_columns import over_sorted_columns
 from fastoutlier.recipe.bulk import bulk_of, is_group_of_a_label
 
 # Values differ by round-off alone within these shares of their size, or of the usual range.
@@ -26,7 +27,6 @@ NO_UNIT = 1e300  # of an empty column
 _NEAR_LEAD, _ALARM = 3.0, 25.0
 _BESIDE = np.array([[-3, -2, -1], [1, 2, 3]])
 _BINS = 64
-_VALUES_PER_TASK = 1 << 17
 
 
 def learn_scales(
@@ -34,13 +34,7 @@ def learn_scales(
 ) -> tuple[Scales, np.ndarray]:
     """The scales, and the share of each column's variance in normal scores that ties conceal."""
 
-    def learn(start: int, stop: int) -> list[tuple]:
-        columns = np.array(numbers[:, start:stop].T, order="C")
-        columns.sort()
-        return [learn_one(at, values) for at, values in enumerate(columns, start)]
-
-    def learn_one(at: int, values: np.ndarray) -> tuple:
-        values = values[: values.searchsorted(np.inf)]  # stray words and gaps come last
+    def learn(at: int, values: np.ndarray) -> tuple:
         if not len(values):
             return [0.0], np.zeros((1, 2)), 0, NO_UNIT, 1, (0, 0)
         is_explained = partial(is_group_of_a_label, numbers[:, at], labels)
@@ -58,8 +52,7 @@ def learn_scales(
         )
 
     width = numbers.shape[1]
-    size = max(min(4, width // (2 * workers.threads)), 1, _VALUES_PER_TASK // len(numbers))
-    learnt = [one for part in workers.over_ranges(learn, width, size) for one in part]
+    learnt = over_sorted_columns(learn, numbers, workers)
     knots, heights = np.full((width, KNOTS), np.inf), np.zeros((width, KNOTS, 2))
     (edges, shared, alarms), (units, concealed) = np.empty((3, width, 2)), np.empty((2, width))
     for at, column in enumerate(learnt):

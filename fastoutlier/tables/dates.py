@@ -33,7 +33,7 @@ _ORDERS = {
 }
 ORDERS = tuple(_ORDERS)
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-DAY, EXCEL_1970 = 86_400, 25_569
+DAY, _EXCEL_1970 = 86_400, 25_569
 
 
 class TimeSpelling(NamedTuple):
@@ -96,8 +96,8 @@ def _read_batch(batch: Batch, column: str, spelling: TimeSpelling) -> pd.Datetim
 
 def _from_numbers(batch: Batch, column: str, unit: str) -> pd.DatetimeIndex:
     values = read_numbers(batch, column)
-    if unit == "excel":  # days, in local time; their rounding error is well under a second
-        values = np.round((values - EXCEL_1970) * DAY)
+    if unit == "excel":
+        values = excel_seconds(values)
     microseconds = values * (10**6 / PER_SECOND.get(unit, 1))
     if (far := np.abs(microseconds) > 9e15).any():
         raise batch.bad_cell(int(far.argmax()), column, f"is no time with --time-unit {unit}.")
@@ -170,6 +170,11 @@ def in_seconds(counts: np.ndarray, unit: str) -> np.ndarray:
     """Whole counts of a unit as seconds, with the same rounding whatever the unit."""
     whole, part = np.divmod(counts, PER_SECOND[unit])
     return whole + part / PER_SECOND[unit]
+
+
+def excel_seconds(days: np.ndarray) -> np.ndarray:
+    """A spreadsheet's days, in local time, as seconds from 1970. Their error is well under one."""
+    return np.round((days - _EXCEL_1970) * DAY)
 
 
 def nothing_but_gaps(batch: Batch, column: str, wanted: str) -> np.ndarray:

@@ -7,9 +7,9 @@ import pyarrow as pa
 from fastoutlier.tables.batch import Batch, is_numeric, is_text
 from fastoutlier.tables.dates import (
     DAY,
-    EXCEL_1970,
     PER_SECOND,
     as_iso_times,
+    excel_seconds,
     in_seconds,
     looks_like_date,
     nothing_but_gaps,
@@ -60,8 +60,8 @@ def from_numbers(values: np.ndarray, unit: str) -> np.ndarray:
     """Numbers in one of `UNITS` as seconds. One that spells no date is +inf."""
     if unit in PER_SECOND:
         return values / PER_SECOND[unit]
-    if unit == "excel":  # days, in local time; their rounding error is well under a second
-        return np.round((values - EXCEL_1970) * DAY)
+    if unit == "excel":
+        return excel_seconds(values)
     digits = np.nan_to_num(values).clip(0, 1e8).astype(np.int64)
     year, month, day = digits // 10_000, digits // 100 % 100, digits % 100
     months = (12 * (year - 1970) + month - 1).view("M8[M]")
