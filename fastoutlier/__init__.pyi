@@ -21,9 +21,9 @@ from fastoutlier.flows.detector import FlowDetector as FlowDetector
 from fastoutlier.flows.detector import FlowWarning as FlowWarning
 from fastoutlier.flows.divergence import kl_neighbors as kl_neighbors
 from fastoutlier.flows.knnfs import KNNFS as KNNFS
-from fastoutlier.neighbors.graph import NeighborGraph as NeighborGraph
-from fastoutlier.neighbors.graph import knn_graph as knn_graph
-from fastoutlier.neighbors.transformer import KNeighborsTransformer as KNeighborsTransformer
+from fastoutlier.graph.building import knn_graph as knn_graph
+from fastoutlier.graph.neighbor_graph import NeighborGraph as NeighborGraph
+from fastoutlier.graph.transformer import KNeighborsTransformer as KNeighborsTransformer
 from fastoutlier.persistence import load as load
 from fastoutlier.persistence import save as save
 from fastoutlier.streaming import SlidingWindow as SlidingWindow

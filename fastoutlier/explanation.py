@@ -7,8 +7,8 @@ import numpy as np
 from fastoutlier._kernels.scores.shares import deviation_shares
 from fastoutlier._kernels.search.lists import Lists, shortened_stops
 from fastoutlier._parallel import Workers
-from fastoutlier.neighbors.metrics import METRICS
-from fastoutlier.neighbors.training import TrainingSet
+from fastoutlier.index.search import nearest
+from fastoutlier.space.training import TrainingSet
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,7 +67,7 @@ def column_shares(training: TrainingSet, X: np.ndarray, k: int, workers: Workers
 
     def shares_of(queries: np.ndarray, workers: Workers) -> np.ndarray:
         lists, out = _other_points(training, queries, k, workers), np.empty(queries.shape)
-        metric, points, weights = METRICS[training.metric], training.points, training.weights
+        metric, points, weights = training.metric.code, training.points, training.weights
         workers.over_ranges(
             lambda a, b: deviation_shares(
                 metric, queries[a:b], lists.select(slice(a, b)), points, weights, out[a:b]
@@ -105,7 +105,7 @@ def blend_shares(shares: np.ndarray) -> np.ndarray:
 def _other_points(training: TrainingSet, queries: np.ndarray, k: int, workers: Workers) -> Lists:
     """Each query's k nearest points, with ties, apart from one that it is a copy of."""
     points = len(training.points)
-    lists = training.index.nearest(queries, min(k + 1, points), workers)
+    lists = nearest(training, queries, min(k + 1, points), workers)
     is_copy = training.are_copies(queries, lists)
     stops = np.where(is_copy, lists.stops, shortened_stops(lists, min(k, points)))
     return lists._replace(starts=lists.starts + is_copy, stops=stops)

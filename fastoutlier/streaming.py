@@ -15,8 +15,8 @@ from fastoutlier._round_off import slack_of
 from fastoutlier._validation import MAX_ROWS, as_kernel_array, check_count, check_rows, column_names
 from fastoutlier.detectors.graph_detector import exact_score_of
 from fastoutlier.detectors.thresholds import check_threshold_settings
-from fastoutlier.neighbors.metrics import to_metric_space
-from fastoutlier.neighbors.moving import MovingGraph
+from fastoutlier.graph.moving import MovingGraph
+from fastoutlier.space.metrics import metric_for
 
 # A threshold that depends on the data is fitted this often while the window turns over once.
 _REVIEWS_PER_WINDOW = 8
@@ -42,6 +42,7 @@ class SlidingWindow:
 
     def __init__(self, detector: Any, size: int) -> None:
         self._score = exact_score_of(detector, "SlidingWindow")
+        self._metric = metric_for(detector.metric)
         if self._score.term not in (None, reverse_count):  # the one summary that a window keeps up
             raise TypeError(
                 f"SlidingWindow can't take {type(detector).__name__}: each of its scores depends "
@@ -88,7 +89,7 @@ class SlidingWindow:
             if not self.n_seen_:  # a stream that starts on whole numbers may go on with fractions
                 self._slack = slack_of(X.dtype) or FLOAT64
             X = as_kernel_array(X)
-            points = to_metric_space(X, self.detector.metric)
+            points = self._metric.prepare(X)
             # Should this call stop halfway, the next one builds the graph again from the ring.
             graph, self._graph = self._graph or self._replay(X.shape[1]), None
             scores, labels, cuts, next_review = self._push(graph, points)
@@ -116,10 +117,10 @@ class SlidingWindow:
         return X
 
     def _replay(self, columns: int) -> MovingGraph:
-        metric, k = self.detector.metric, int(self.detector.n_neighbors)
+        metric, k = self._metric, int(self.detector.n_neighbors)
         graph = MovingGraph(self._score, metric, k, self.size, columns, self._slack)
         if self.n_seen_:
-            points = to_metric_space(self.rows_, metric)
+            points = metric.prepare(self.rows_)
             graph.in_steps(lambda start, stop: graph.push(points[start:stop]), len(points))
         return graph
 
@@ -185,7 +186,8 @@ class SlidingWindow:
         if len(state["rows"]) != min(n_seen, self.size):
             raise ValueError(f"A window that saw {n_seen:,} rows cannot hold {len(state['rows'])}.")
         if n_seen:
-            self._remember(check_rows(state["rows"]), n_seen)
+            self._metric.prepare(rows := check_rows(state["rows"]))  # which may refuse them
+            self._remember(rows, n_seen)
         self._next_review = (
             review if review is None else check_count("next_review", review, n_seen + 1)
         )

@@ -184,10 +184,10 @@ def wrap_fitted(detector: Detector) -> TableModel:
 
 
 def held_rows(detector: Detector) -> np.ndarray:
-    """A fitted detector's training rows, or NaN under cosine, which keeps only their directions."""
+    """A fitted detector's training rows, or NaN where its metric has changed them."""
     training = detector._state.training
     rows = training.points[training.point_of_row]
-    return np.full_like(rows, np.nan) if training.metric == "cosine" else rows
+    return rows if training.metric.keeps_rows else np.full_like(rows, np.nan)
 
 
 def _is_cosine(detector: Detector | None) -> bool:

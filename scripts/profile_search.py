@@ -21,14 +21,16 @@ from common import best_time, print_header, print_row, timed, workloads
 
 from fastoutlier import LOF
 from fastoutlier._parallel import Workers
-from fastoutlier.neighbors import exact, flat_search, training, tree_search
+from fastoutlier.index import choice as chooser
+from fastoutlier.index import plan, radius, scan, tree
+from fastoutlier.space.metric import Metric
 
 PHASES = {
-    "copies and tree": [(training, "collapse")],
-    "blocks": [(tree_search.TreeSearch, "__init__"), (flat_search.FlatSearch, "__init__")],
-    "probe": [(exact, "make_plan")],
-    "search and check": [(tree_search.TreeSearch, "nearest"), (flat_search.FlatSearch, "nearest")],
-    "ties": [(exact.ExactIndex, "_finish")],
+    "copies and tree": [(Metric, "collapse")],
+    "blocks": [(tree.TreeSearch, "__init__"), (scan.FlatSearch, "__init__")],
+    "probe": [(chooser, "make_plan")],
+    "search and check": [(tree.TreeSearch, "nearest"), (scan.FlatSearch, "nearest")],
+    "ties": [(radius.RadiusIndex, "nearest")],
     "scores": [(LOF, "_fit_graph"), (LOF, "_adopt")],
 }
 
@@ -87,7 +89,7 @@ def choice(folder):
         for strategy in (None, "tree", "scan"):
             if strategy == "scan" and len(X) > 150_000:
                 continue  # tens of seconds
-            with patch.object(exact.ExactIndex, "strategy", strategy):
+            with patch.object(plan, "STRATEGY", strategy):
                 first = best_time(fit)
                 repeats = 1 if times and first > 2 * times[0] else max(2, int(0.3 / first))
                 times.append(min(first, best_time(fit, repeats=repeats)))

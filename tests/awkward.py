@@ -6,7 +6,7 @@ from unittest.mock import patch
 import numpy as np
 
 from fastoutlier import COF, FINFLO, INFLO, KNN, LOF, ODIN, LoOP, knn_graph
-from fastoutlier.neighbors.exact import ExactIndex
+from fastoutlier.index import plan
 from tests import naive
 
 DETECTORS = {
@@ -196,7 +196,7 @@ def check(seed, names=DETECTORS):
         np.testing.assert_allclose(found, expected, rtol=tolerance, atol=atol, err_msg=note)
 
     model = naive.Model(X, k, metric)
-    with patch.object(ExactIndex, "strategy", strategy), warnings.catch_warnings():
+    with patch.object(plan, "STRATEGY", strategy), warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.filterwarnings("ignore", "n_neighbors=")
         graph = knn_graph(X, k + int(rng.choice([0, 0, 7])), metric=metric).with_neighbors(k)

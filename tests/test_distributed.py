@@ -31,7 +31,7 @@ from fastoutlier.distributed import (  # noqa: E402
     thresholds,
 )
 from fastoutlier.distributed.cells import cut_space  # noqa: E402
-from fastoutlier.neighbors.metrics import METRICS, to_metric_space  # noqa: E402
+from fastoutlier.space.metrics import METRICS  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:::tests.naive")
 
@@ -95,13 +95,13 @@ def test_scores_are_those_of_the_definition(client, name, metric, kind, k, seed)
 @pytest.mark.parametrize("kind", ["normal", "lattice", "huge", "tiny"])
 def test_a_row_is_routed_to_the_cells_in_its_radius_and_no_others(metric, kind):
     rows = stream(kind, np.random.default_rng(0), 400)
-    D, points = naive.distances(rows, rows, metric), to_metric_space(rows, metric)
-    cells = cut_space(np.unique(points, axis=0), 7, 3, metric)
+    D, points = naive.distances(rows, rows, metric), METRICS[metric].prepare(rows)
+    cells = cut_space(np.unique(points, axis=0), 7, 3, METRICS[metric])
     homes, radii = cells_of(cells, points), np.sort(D, axis=1)[:, 12].copy()
     assert (points >= cells.boxes[homes, 0]).all() and (points < cells.boxes[homes, 1]).all()
     assert (homes[:, None] == homes)[D == 0].all()
     out = np.empty((2, 7 * len(rows)), np.int32)
-    count = reached_cells(METRICS[metric], cells, -1, points, radii, out)
+    count = reached_cells(METRICS[metric].code, cells, -1, points, radii, out)
     needed = {(homes[o], p) for p, o in np.argwhere(radii[:, None] >= D)}
     routed = set(zip(*out[:, :count], strict=True))
     assert needed <= routed

@@ -6,7 +6,7 @@ from fastoutlier._kernels.scores.angles import angle_length, choose_points
 from fastoutlier._kernels.scores.view import Score, View, over_subjects, table_shape
 from fastoutlier._parallel import Workers
 from fastoutlier.detectors.graph_detector import GraphDetector
-from fastoutlier.neighbors.remote import equidistant
+from fastoutlier.graph.remote import equidistant
 
 
 class ABOD(GraphDetector):

@@ -14,8 +14,10 @@ from fastoutlier.detectors.base import Detector, check_graph_metric, rows_of
 from fastoutlier.detectors.lof import LOF
 from fastoutlier.detectors.state import Within
 from fastoutlier.explanation import blend_shares, nearest_other_rows
-from fastoutlier.neighbors.graph import NeighborGraph
-from fastoutlier.neighbors.training import TrainingSet
+from fastoutlier.graph.neighbor_graph import NeighborGraph
+from fastoutlier.space.metric import Metric
+from fastoutlier.space.metrics import metric_for
+from fastoutlier.space.training import TrainingSet
 
 _COMBINATIONS = ("mean", "max")
 _PASSED_ON = ("n_neighbors", "metric", "search")
@@ -98,8 +100,8 @@ class FeatureBagging(Detector):
         count = check_count("n_estimators", self.n_estimators)
         check_choice("combination", self.combination, _COMBINATIONS)
         random, width = check_random_state(self.random_state), X.shape[1]
-        metric = metric_of(template) or "manhattan"
-        least = max(width // 2, 2 if metric == "cosine" else 1)  # one column makes no angle
+        metric = metric_for(metric_of(template) or "manhattan")
+        least = max(width // 2, metric.least_columns)
         sizes = random.randint(least, max(width, least + 1), count)
         subsets = [np.sort(random.permutation(width)[:size]).astype(np.int64) for size in sizes]
         training = TrainingSet.of(X, metric, workers._replace(progress=False))
@@ -150,11 +152,10 @@ def metric_of(detector: Detector | None) -> str | None:
     return getattr(detector, "metric", None)
 
 
-def _subset(X: np.ndarray, columns: np.ndarray, metric: str) -> np.ndarray:
+def _subset(X: np.ndarray, columns: np.ndarray, metric: Metric) -> np.ndarray:
     subset = X.take(columns, axis=1)
-    if metric == "cosine" and not (usable := subset.any(axis=1)).all():
-        raise ValueError(
-            f"Row {usable.argmin()} of X is all zeros in the subset of columns "
-            f"{columns.tolist()}, so it has no cosine distance there. Choose another metric."
-        )
+    try:
+        metric.prepare(subset)
+    except ValueError as error:
+        raise ValueError(f"In the subset of columns {columns.tolist()}: {error}") from None
     return subset

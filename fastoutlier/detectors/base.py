@@ -26,7 +26,8 @@ from fastoutlier.detectors.thresholds import (
     choose_threshold,
 )
 from fastoutlier.explanation import Explanation, column_shares, nearest_other_rows, usual_values
-from fastoutlier.neighbors.graph import NeighborGraph
+from fastoutlier.graph.building import without_round_off
+from fastoutlier.graph.neighbor_graph import NeighborGraph
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -86,10 +87,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def _expected(self, X: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
         training = self._state.training
         points, no_categories = training.point_of_row[neighbors], np.zeros(X.shape[1], bool)
-        usual = usual_values(training.points, points, no_categories)
-        if training.metric == "cosine":  # only directions are kept, so the row lends its length
-            usual *= np.hypot.reduce(np.abs(X, dtype=np.float64), axis=1, keepdims=True)
-        return usual
+        return training.metric.restore(usual_values(training.points, points, no_categories), X)
 
     def _explained_columns(self, X: Any) -> Any:
         return getattr(self, "feature_names_in_", column_labels(X))
@@ -121,7 +119,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         if isinstance(X, NeighborGraph):
             self._set_columns(X.training.points.shape[1], X.feature_names)
             seed = getattr(self, "random_state", 0)
-            return self._fit_graph(X.without_round_off(workers, seed), workers)
+            return self._fit_graph(without_round_off(X, workers, seed), workers)
         rows = check_rows(X, min_rows=2, gaps=self._takes_gaps)
         self._set_columns(rows.shape[1], column_names(X))
         return self._fit_rows(rows, workers)
@@ -268,9 +266,9 @@ def check_graph_metric(metric: str, graph: NeighborGraph) -> None:
         raise ValueError(f"metric is {metric!r}, but the graph was built with {graph.metric!r}.")
 
 
-def rows_of(graph: NeighborGraph, detector: Detector, takes_cosine: bool) -> np.ndarray:
+def rows_of(graph: NeighborGraph, detector: Detector, takes_points: bool) -> np.ndarray:
     """A graph's rows, for a detector that has no use for its lists."""
-    if graph.metric == "cosine" and not takes_cosine:  # such a graph has lost the rows' lengths
+    if not (graph.training.metric.keeps_rows or takes_points):
         name = type(detector).__name__
         raise TypeError(f"{name} needs the rows themselves, not a neighbour graph.")
     return graph.training.points[graph.training.point_of_row]

@@ -10,14 +10,16 @@ from fastoutlier._kernels.scores.view import Neighborhoods, Score, View, fitting
 from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._kernels.search.lists import NO_LISTS, empty_lists, ranked_distances
 from fastoutlier._parallel import Workers
-from fastoutlier._validation import check_choice, check_count
+from fastoutlier._validation import check_count
 from fastoutlier.detectors.base import Detector, check_graph_metric
 from fastoutlier.detectors.state import FINITE, TINY, PerPoint, Within
 from fastoutlier.detectors.steps import run_step, score_graph, score_new_rows
-from fastoutlier.neighbors.graph import NeighborGraph, detector_graph, warn_if_shrunk
-from fastoutlier.neighbors.metrics import METRICS
-from fastoutlier.neighbors.remote import equidistant, remote_rows
-from fastoutlier.neighbors.training import TrainingSet
+from fastoutlier.graph.building import detector_graph, warn_if_shrunk
+from fastoutlier.graph.neighbor_graph import NeighborGraph
+from fastoutlier.graph.remote import equidistant, remote_rows
+from fastoutlier.index.search import nearest
+from fastoutlier.space.metrics import metric_for
+from fastoutlier.space.training import TrainingSet
 
 # After an approximate search, this share of the points is searched exactly, within these limits.
 _TOP_SHARE, _TOP_LEAST, _TOP_MOST = 0.0125, 500, 25_000
@@ -72,7 +74,13 @@ class GraphDetector(Detector):
 
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> GraphState:
         self._declare(self._setting)  # fails before a long search
-        settings = self.n_neighbors, self.metric, self.search, workers, self.random_state
+        settings = (
+            self.n_neighbors,
+            metric_for(self.metric),
+            self.search,
+            workers,
+            self.random_state,
+        )
         return self._fit_graph(detector_graph(X, *settings), workers)
 
     def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> GraphState:
@@ -164,7 +172,7 @@ class GraphDetector(Detector):
     def _score_searched(self, queries: np.ndarray, workers: Workers) -> np.ndarray:
         state, training = self._state, self._state.training
         score, rank = self._declare(state.setting), min(max(state.k, 1), len(training.points))
-        lists = training.index.nearest(queries, rank, workers)
+        lists = nearest(training, queries, rank, workers)
         near = Neighborhoods(lists, ranked_distances(lists, rank), np.zeros(len(queries), np.int64))
 
         def score_new(queries: np.ndarray, near: Neighborhoods) -> np.ndarray:
@@ -185,7 +193,7 @@ def _view(score: Score, state: GraphState, near: Neighborhoods, queries: np.ndar
     training, n = state.training, len(queries)
     known = training.weights, training.points, state.k_distances, state.values
     own: tuple = queries, np.empty(n), np.empty(n), np.zeros(n, np.int64), NO_LISTS, state.summary
-    return View(METRICS[training.metric], state.k, score.constant, near, *known, *own)
+    return View(training.metric.code, state.k, score.constant, near, *known, *own)
 
 
 def usable_k(score: Score, n_neighbors: int, n_rows: int, n_points: int) -> int:
@@ -207,7 +215,7 @@ def exact_score_of(detector: Any, user: str) -> Score:
             f"LOF(n_neighbors=20); got {detector!r}."
         )
     check_count("n_neighbors", detector.n_neighbors)
-    check_choice("metric", detector.metric, METRICS)
+    metric_for(detector.metric)
     if detector.search != "exact":
         raise ValueError(
             f"{user} searches exactly, and cannot use search={detector.search!r}. "

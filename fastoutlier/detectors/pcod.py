@@ -16,11 +16,13 @@ from fastoutlier._validation import check_count
 from fastoutlier.cliques import Cliques, maximal_cliques
 from fastoutlier.detectors.base import Detector, check_graph_metric
 from fastoutlier.detectors.state import FINITE, TINY, PerPoint, Within
-from fastoutlier.neighbors.farthest import farthest_distances
-from fastoutlier.neighbors.graph import NeighborGraph, detector_graph
-from fastoutlier.neighbors.metrics import METRICS
-from fastoutlier.neighbors.proximity import first_look, least_levels, proximity_graph
-from fastoutlier.neighbors.training import TrainingSet
+from fastoutlier.graph.building import detector_graph
+from fastoutlier.graph.neighbor_graph import NeighborGraph
+from fastoutlier.graph.proximity import first_look, least_levels, proximity_graph
+from fastoutlier.index import search
+from fastoutlier.index.farthest import farthest_distances
+from fastoutlier.space.metrics import metric_for
+from fastoutlier.space.training import TrainingSet
 
 MAX_CLIQUE_SIZE = 16
 
@@ -39,13 +41,13 @@ class PCODState(NamedTuple):
     def members(self, floors: np.ndarray) -> Members:
         training = self.training
         return Members(
-            METRICS[training.metric], training.points, training.weights, self.spreads, floors
+            training.metric.code, training.points, training.weights, self.spreads, floors
         )
 
     def spreads_of(self, rows: np.ndarray, nearest: np.ndarray, workers: Workers) -> np.ndarray:
         if not self.relative:
             return np.ones(len(rows))
-        farthest = farthest_distances(self.training.index, rows, workers)
+        farthest = farthest_distances(self.training, rows, workers)
         return np.where(farthest > nearest * TIE, farthest - nearest, farthest)
 
 
@@ -110,7 +112,7 @@ class PCOD(Detector):
 
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> PCODState:
         n_neighbors = first_look(int(self.min_clique_size))
-        graph = detector_graph(X, n_neighbors, self.metric, "exact", workers)
+        graph = detector_graph(X, n_neighbors, metric_for(self.metric), "exact", workers)
         return self._fit_graph(graph, workers)
 
     def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> PCODState:
@@ -153,7 +155,7 @@ class PCOD(Detector):
     def _score_batch(self, queries: np.ndarray, workers: Workers) -> np.ndarray:
         state, training, size = self._state, self._state.training, self.min_clique_size_
         rank = min(first_look(size) + 1, len(training.points))
-        neighbors = training.index.nearest(queries, rank, workers)
+        neighbors = search.nearest(training, queries, rank, workers)
         nearest = ranked_distances(neighbors, 1)
         scores = state.point_scores[neighbors.points[neighbors.starts]]
         new = np.flatnonzero(~training.are_copies(queries, neighbors))

@@ -5,8 +5,9 @@ import numpy as np
 from fastoutlier._kernels.scores.reverse import always, listed_rows
 from fastoutlier._kernels.scores.view import Score, Step, View, over_subjects, table_shape
 from fastoutlier._parallel import SERIAL, Workers
-from fastoutlier.neighbors.graph import CHUNK, NeighborGraph
-from fastoutlier.neighbors.training import TrainingSet
+from fastoutlier.graph.neighbor_graph import CHUNK, NeighborGraph
+from fastoutlier.index.search import reaching
+from fastoutlier.space.training import TrainingSet
 
 _GEOMETRIC_WORK = 1 << 24  # multiplications per task
 
@@ -63,7 +64,7 @@ def score_new_rows(
         wanted = run_step(score, score.wants_reverse, view, workers, new=True).nonzero()[0]
     if len(wanted):
         rows = view.queries if len(wanted) == n else view.queries[wanted]
-        reverse = training.index.within(rows, None, reaches, workers, "Score fewer rows at once.")
+        reverse = reaching(training, rows, reaches, workers)
         if len(wanted) < n:
             starts, stops = np.zeros((2, n), np.int64)
             starts[wanted], stops[wanted] = reverse.starts, reverse.stops

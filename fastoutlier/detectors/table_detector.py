@@ -9,7 +9,7 @@ from fastoutlier._parallel import Workers
 from fastoutlier._validation import LARGEST_VALUE, column_labels
 from fastoutlier.detectors.base import Detector, rows_of
 from fastoutlier.detectors.state import Within
-from fastoutlier.neighbors.graph import NeighborGraph
+from fastoutlier.graph.neighbor_graph import NeighborGraph
 from fastoutlier.tables.encoder import (
     EncodedRows,
     encode_array,
@@ -57,7 +57,7 @@ class TableDetector(Detector):
         return self._fit_cells(rows.encoding, rows.cells, workers)
 
     def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> Any:
-        return self._fit_rows(rows_of(graph, self, takes_cosine=False), workers)
+        return self._fit_rows(rows_of(graph, self, takes_points=False), workers)
 
     def _check_new_rows(self, X: Any, min_rows: int = 1) -> np.ndarray:
         self._require_fitted()

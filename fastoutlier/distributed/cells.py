@@ -4,18 +4,19 @@ import numpy as np
 
 from fastoutlier._kernels.round_off import FLOAT64, are_equal
 from fastoutlier._kernels.search.cells import Cells
-from fastoutlier._kernels.search.copies import SAME_CHORD
+from fastoutlier._kernels.search.distance import as_length
+from fastoutlier.space.metric import Metric
 
 # Where in a gap the cut goes. Rows on a lattice often lie at the middle of one, and never here.
 _GOLDEN = 0.381966011250105
 
 
 def cut_space(
-    sample: np.ndarray, wanted: int, least: int, metric: str, slack: float = FLOAT64
+    sample: np.ndarray, wanted: int, least: int, metric: Metric, slack: float = FLOAT64
 ) -> Cells:
     """Up to `wanted` cells, each with `least` or more of the distinct points in `sample`."""
     # Copies may differ by rounding, so a cut must keep well clear of them.
-    narrowest = 1000 * SAME_CHORD if metric == "cosine" else 0.0
+    narrowest = 1000 * as_length(metric.code, metric.copy_distance)
     nodes: list[list] = []
     boxes: list[np.ndarray] = []
 

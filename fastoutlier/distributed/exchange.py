@@ -13,7 +13,7 @@ from fastoutlier._kernels.search.cells import Cells, merge_lists, reached_cells
 from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._kernels.search.lists import Lists, group_by, ranked_distances, shortened_stops
 from fastoutlier.distributed.shuffle import Partition
-from fastoutlier.neighbors.metrics import METRICS
+from fastoutlier.index.search import nearest, nearest_to_own
 
 
 class Question(NamedTuple):
@@ -57,11 +57,11 @@ class Route(NamedTuple):
 
 def search_locally(partition: Partition, cells: Cells, home: int, k: int) -> list:
     """The route, the share within the partition, and the askers for each cell."""
-    index, weights = partition.index, partition.weights
+    training, points, weights = partition
     rank = min(k + 1, len(weights))
-    lists = index.nearest_to_own(rank)
+    lists = nearest_to_own(training, rank)
     k_distances = ranked_distances(lists, rank)
-    arguments = METRICS[index.metric], cells, home, index.points, k_distances * TIE
+    arguments = training.metric.code, cells, home, points, k_distances * TIE
     reached = np.empty((2, len(weights)), np.int32)
     if (count := reached_cells(*arguments, reached)) > len(weights):
         reached_cells(*arguments, reached := np.empty((2, count), np.int32))
@@ -102,7 +102,7 @@ def ask(partition: Partition, k_distances: np.ndarray, by_cell: list, cell: int)
 
 def answer(partition: Partition, question: Question, k: int) -> Answer:
     """Each asker's nearest points here, as far as its radius."""
-    lists = partition.index.nearest(question.points, k).compact()
+    lists = nearest(partition.training, question.points, k).compact()
     asker = np.repeat(np.arange(len(lists.starts)), lists.stops - lists.starts)
     near = lists.distances <= question.radii[asker]
     targets = lists.points[near]

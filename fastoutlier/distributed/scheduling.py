@@ -20,6 +20,7 @@ from fastoutlier._round_off import slack_of
 from fastoutlier.detectors.graph_detector import usable_k
 from fastoutlier.distributed import exchange, scoring, shuffle
 from fastoutlier.distributed.cells import cut_space
+from fastoutlier.space.metrics import metric_for
 
 _K_DISTANCES = attrgetter("subjects.k_distances")
 
@@ -37,7 +38,7 @@ class Submission:
 
     def __init__(self, client: Client, detector: Any, score: Score, X: da.Array) -> None:
         self.client, self.detector, self.score, self.X = client, detector, score, X
-        self.metric, self.k = detector.metric, int(detector.n_neighbors)
+        self.metric, self.k = metric_for(detector.metric), int(detector.n_neighbors)
 
     def _run(self, task: Callable[..., Any], *arguments: Any, **keywords: Any) -> Future:
         return self.client.submit(task, *arguments, pure=False, **keywords)
@@ -74,7 +75,7 @@ class Submission:
         sampled = [self._run(shuffle.sample_block, block, max(sizes), self.k) for block in blocks]
         samples, counts = zip(*self.client.gather(sampled), strict=True)
         slack = slack_of(self.X.dtype)
-        sample = shuffle.distinct_points(np.concatenate(samples), self.metric, slack)[0].points
+        sample = shuffle.distinct_points(np.concatenate(samples), self.metric, slack).points
         # With k + 1 points in every cell, a local search bounds every k-distance.
         cells = cut_space(
             sample, math.ceil(sum(counts) / max(sizes)), self.k + 1, self.metric, slack

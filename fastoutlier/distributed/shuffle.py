@@ -10,9 +10,10 @@ from fastoutlier._kernels.search.lists import group_by
 from fastoutlier._parallel import SERIAL
 from fastoutlier._round_off import round_off_between, slack_of, snap
 from fastoutlier._validation import check_rows
-from fastoutlier.neighbors.build import collapse, spaced
-from fastoutlier.neighbors.exact import ExactIndex
-from fastoutlier.neighbors.metrics import equalize_copies, to_metric_space
+from fastoutlier.space.collapse import collapse
+from fastoutlier.space.metric import Metric
+from fastoutlier.space.sampling import spaced
+from fastoutlier.space.training import TrainingSet
 
 # The client gets this much of each block: enough to balance the cells within a few percent.
 _SAMPLE_ROWS, _SAMPLE_VALUES = 2048, 2**16
@@ -26,13 +27,13 @@ class Piece(NamedTuple):
     slack: float  # the round-off of the rows' own type
 
 
-def read_block(rows: Any, first_row: int, metric: str) -> tuple[Piece, np.ndarray]:
+def read_block(rows: Any, first_row: int, metric: Metric) -> tuple[Piece, np.ndarray]:
     """Check rows and collapse their copies, so that a common row burdens no partition.
 
     Returns the points, and which of them each row is.
     """
     try:
-        X = to_metric_space(checked := check_rows(rows), metric)
+        X = metric.prepare(checked := check_rows(rows))
     except ValueError as error:
         raise ValueError(f"Counting from row {first_row:,}: {error}") from None
     points, point_of_row = distinct_rows(X, np.arange(len(X)))
@@ -59,31 +60,28 @@ def deal_block(block: tuple[Piece, np.ndarray], cells: Cells) -> list[Any]:
     return [*pieces, places[point_of_row]]
 
 
-def distinct_points(X: np.ndarray, metric: str, slack: float) -> tuple[ExactIndex, np.ndarray]:
-    """An index over rows that are already in metric space, and the point that each row is."""
-    if metric == "cosine":
-        equalize_copies(X)
-    else:
-        X = snap(X, round_off_between(X, slack))
-    collapsed = collapse(X, SERIAL)
-    return ExactIndex(collapsed.points, metric, collapsed.tree), collapsed.point_of_row
+def distinct_points(X: np.ndarray, metric: Metric, slack: float) -> TrainingSet:
+    """Of rows that are already prepared."""
+    metric.equalize(X := snap(X, round_off_between(X, slack)) if metric.keeps_rows else X)
+    return TrainingSet.of_collapsed(metric, collapse(X, SERIAL), slack)
 
 
 class Partition(NamedTuple):
     """All the points of one cell."""
 
-    index: ExactIndex  # type: ignore[assignment]
-    points: np.ndarray  # the index's own, here so that Dask can weigh the partition
+    training: TrainingSet
+    points: np.ndarray  # the training set's own, here so that Dask can weigh the partition
     weights: np.ndarray
 
 
-def join_pieces(metric: str, *pieces: Piece) -> tuple[Partition, list[np.ndarray]]:
+def join_pieces(metric: Metric, *pieces: Piece) -> tuple[Partition, list[np.ndarray]]:
     """The partition, and its numbers for the points of each piece."""
     points = np.concatenate([piece.points for piece in pieces])
-    index, numbers = distinct_points(points, metric, pieces[0].slack)
+    numbers = (training := distinct_points(points, metric, pieces[0].slack)).point_of_row
     weights = np.bincount(numbers, np.concatenate([piece.weights for piece in pieces]))
     edges = np.cumsum([len(piece.points) for piece in pieces])
-    return Partition(index, index.points, weights.astype(np.int64)), np.split(numbers, edges[:-1])
+    partition = Partition(training, training.points, weights.astype(np.int64))
+    return partition, np.split(numbers, edges[:-1])
 
 
 def deal_scores(scores: np.ndarray, numbers: list[np.ndarray]) -> list[np.ndarray]:

@@ -8,12 +8,8 @@ import numpy as np
 
 import fastoutlier
 from fastoutlier._names import DETECTORS
-from fastoutlier._validation import LARGEST_VALUE
 from fastoutlier.detectors.base import Detector
 from fastoutlier.detectors.table_detector import Cells, TableDetector
-from fastoutlier.neighbors.exact import ExactIndex
-from fastoutlier.neighbors.metrics import METRICS
-from fastoutlier.neighbors.training import TrainingSet
 from fastoutlier.persistence.encodings import (
     pack_encoding,
     pack_features,
@@ -25,6 +21,8 @@ from fastoutlier.persistence.recipes import pack_recipe, unpack_recipe
 from fastoutlier.persistence.record import Record, Tree
 from fastoutlier.persistence.round_off import pack_round_off, unpack_round_off, unpack_slack
 from fastoutlier.recipe.recipe import Recipe
+from fastoutlier.space.metrics import METRICS
+from fastoutlier.space.training import TrainingSet
 from fastoutlier.table_model import TableModel, TableState
 from fastoutlier.tables.encoding import Encoding
 
@@ -144,7 +142,7 @@ def _pack_state(state: Any, optional: dict[str, str]) -> Tree:
         value = getattr(state, field)
         if isinstance(value, TrainingSet):
             rows = value.point_of_row.astype(np.int32, copy=False)
-            tree |= {"metric": value.metric, "points": value.points, "point_of_row": rows}
+            tree |= {"metric": value.metric.name, "points": value.points, "point_of_row": rows}
             tree |= {"slack": value.slack, **pack_round_off(value.round_off or ())}
         elif isinstance(value, Recipe):
             tree[name] = pack_recipe(value)
@@ -210,25 +208,16 @@ def _unpack_field(kind: Any, saved: Record, name: str, known: SimpleNamespace) -
 
 
 def _unpack_training(saved: Record, known: SimpleNamespace) -> TrainingSet:
-    metric = saved.text("metric", METRICS)
-    points = _checked_points(saved, known.columns, metric)
+    metric = METRICS[saved.text("metric", METRICS)]
+    points = saved.array("points", np.float64, (None, known.columns))
+    saved.require(len(points) and _are_distinct(points), "is empty or holds copies", "points")
+    saved.require(metric.could_prepare(points), "is out of range for the metric", "points")
     point_of_row = saved.array("point_of_row", np.int32, (None,), 0, len(points) - 1)
     weights = np.bincount(point_of_row, minlength=len(points))
     saved.require(len(point_of_row) > 1 and weights.all(), "leaves a point out", "point_of_row")
     known.points, known.rows = len(points), len(point_of_row)
     round_off = unpack_round_off(saved, known.columns)
-    index = ExactIndex(points, metric)
-    return TrainingSet(index, point_of_row, weights, round_off, unpack_slack(saved))
-
-
-def _checked_points(saved: Record, width: int, metric: str) -> np.ndarray:
-    limit = 1 + 1e-9 if metric == "cosine" else LARGEST_VALUE
-    points = saved.array("points", np.float64, (None, width), -limit, limit)
-    saved.require(len(points) and _are_distinct(points), "is empty or holds copies", "points")
-    if metric == "cosine":
-        squares = np.einsum("ij,ij->i", points, points)
-        saved.require(np.abs(squares - 1).max() < 1e-9, "is not of unit length", "points")
-    return points
+    return TrainingSet(metric, points, point_of_row, round_off, unpack_slack(saved))
 
 
 def _are_distinct(points: np.ndarray) -> bool:

@@ -28,8 +28,6 @@ def pack_window(window: SlidingWindow) -> Tree:
 def unpack_window(saved: Record) -> SlidingWindow:
     detector = unpack_unfitted(saved.record("detector"))
     rows = saved.array("rows", np.float64, (None, None), -LARGEST_VALUE, LARGEST_VALUE)
-    if getattr(detector, "metric", None) == "cosine":
-        saved.require(rows.any(axis=1).all(), "holds a zero row", "rows")
     threshold = saved.number("threshold", -FINITE, np.inf)
     has_clear = saved.has("clear_threshold")
     state = {

@@ -8,8 +8,9 @@ import numpy as np
 from fastoutlier._kernels.auto.linear import multiply
 from fastoutlier._parallel import Workers
 from fastoutlier.explanation import blend_shares, nearest_other_rows
-from fastoutlier.neighbors.training import TrainingSet
 from fastoutlier.recipe.recipe import Placed, Recipe, in_parts
+from fastoutlier.space.metrics import METRICS
+from fastoutlier.space.training import TrainingSet
 
 _GAP_DISTANCE = 1.0
 _SUSPECTS = 3
@@ -34,7 +35,7 @@ class Explainer:
                 lambda a: self._points(a, self._recipe.place(a)), self._cells, workers
             )
             metric = "euclidean" if self._recipe.vectors else "manhattan"
-            self._training = TrainingSet.of(points, metric, workers)
+            self._training = TrainingSet.of(points, METRICS[metric], workers)
 
         def work(part: np.ndarray) -> np.ndarray:
             expected = self._expected(part, placed := self._recipe.place(part))

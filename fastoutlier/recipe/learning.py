@@ -8,7 +8,6 @@ import numpy as np
 from fastoutlier._kernels.auto.linear import multiply
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
-from fastoutlier.neighbors.sampling import sample_by_value
 from fastoutlier.recipe.columns import Layout, Reader, learn_columns, without_round_off
 from fastoutlier.recipe.correlations import learn_whitening
 from fastoutlier.recipe.expectations import learn_expectations
@@ -16,6 +15,7 @@ from fastoutlier.recipe.labels import Judge, learn_label
 from fastoutlier.recipe.recipe import Bars, Recipe, in_parts, local_ratios, place
 from fastoutlier.recipe.references import learn_references
 from fastoutlier.recipe.vectors import VectorJudge, learn_vector
+from fastoutlier.space.sampling import sample_by_value
 
 _SAMPLE_ROWS, _SAMPLE_VALUES, _ROWS_PER_LABEL = 8192, 1 << 21, 12
 # Fewer references lose little, so large tables take the speed.

@@ -7,7 +7,9 @@ import numpy as np
 
 from fastoutlier._kernels.auto.vectors import centre_vectors
 from fastoutlier._parallel import SERIAL, Workers
-from fastoutlier.neighbors.exact import ExactIndex
+from fastoutlier.index.search import nearest
+from fastoutlier.space.metrics import METRICS
+from fastoutlier.space.training import TrainingSet
 
 _NEIGHBORS = 5
 _MOST_REFERENCES, _FEWEST_REFERENCES, _REFERENCE_VALUES = 4096, 512, 1 << 21
@@ -62,8 +64,8 @@ class VectorJudge:
         self.vector = vector
 
     @cached_property
-    def _index(self) -> ExactIndex:
-        return ExactIndex(self.vector.references.astype(np.float64), "euclidean")
+    def _references(self) -> TrainingSet:
+        return TrainingSet(METRICS["euclidean"], self.vector.references.astype(np.float64))
 
     def centred(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return centre_vectors(np.ascontiguousarray(cells), *self.vector[:3])
@@ -71,7 +73,7 @@ class VectorJudge:
     def _nearest(self, points: np.ndarray, workers: Workers) -> tuple[np.ndarray, np.ndarray]:
         """The distances and positions of the nearest references, apart from the row itself."""
         rank = min(_NEIGHBORS + 1, len(self.vector.references))
-        lists = self._index.nearest(points, rank, workers)
+        lists = nearest(self._references, points, rank, workers)
         is_copy = (lists.distances[lists.starts] == 0) & (rank > 1)
         places = (lists.starts + is_copy)[:, None] + np.arange(max(rank - 1, 1))
         return lists.distances[places], lists.points[places]
@@ -92,5 +94,5 @@ class VectorJudge:
     def expected(self, cells: np.ndarray) -> np.ndarray:
         """The mean of the nearest references."""
         references, vector = self.vector.references, self.vector
-        nearest = self._nearest(self.centred(cells)[0], SERIAL)[1]
-        return vector.centre + vector.scale * references[nearest].mean(axis=1, dtype=np.float64)
+        near = self._nearest(self.centred(cells)[0], SERIAL)[1]
+        return vector.centre + vector.scale * references[near].mean(axis=1, dtype=np.float64)

@@ -10,7 +10,7 @@ from fastoutlier._memory import require_memory
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier._round_off import RoundOff, find_round_off, snap
 from fastoutlier._validation import LARGEST_VALUE
-from fastoutlier.neighbors.sampling import sample_by_value
+from fastoutlier.space.sampling import sample_by_value
 from fastoutlier.tables.encoding import Encoding
 
 MOST_INDICATORS = 32

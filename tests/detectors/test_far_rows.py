@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastoutlier import ABOD, COF, FINFLO, INFLO, KNN, LOF, ODIN, LoOP
-from fastoutlier.neighbors import remote, training
-from fastoutlier.neighbors.tree_search import TreeSearch
+from fastoutlier.graph import remote
+from fastoutlier.index.tree import TreeSearch
+from fastoutlier.space import training
 from tests import naive
 
 

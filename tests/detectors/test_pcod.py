@@ -13,8 +13,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
 
 from fastoutlier import PCOD, _memory, _parallel, knn_graph
-from fastoutlier.neighbors import proximity
-from fastoutlier.neighbors.graph import NeighborGraph
+from fastoutlier.graph import proximity
+from fastoutlier.graph.neighbor_graph import NeighborGraph
 from tests.naive_pcod import by_every_subset, join_levels, pcod
 
 METRICS = ["euclidean", "manhattan", "chebyshev", "cosine"]

@@ -172,7 +172,7 @@ def test_bagging_passes_on_any_value_that_is_given(name, own, usual):
 def test_nested_bagging_has_its_innermost_metric():
     inner = FeatureBagging(LOF(metric="chebyshev"), n_estimators=1)
     bag = FeatureBagging(inner, n_estimators=1)
-    assert bag.fit(table())._state.training.metric == "chebyshev"
+    assert bag.fit(table())._state.training.metric.name == "chebyshev"
     with pytest.raises(ValueError, match="built with 'manhattan'"):
         bag.fit(knn_graph(table(), metric="manhattan"))
 

@@ -176,6 +176,6 @@ def test_new_rows_score_alike_in_any_batch(name, monkeypatch):
     detector = awkward.DETECTORS[name]().fit(X)
     whole = detector.score_samples(new)
     assert_array_equal([detector.score_samples(row[None])[0] for row in new[:40]], whole[:40])
-    monkeypatch.setattr("fastoutlier.neighbors.training._BATCH_ENTRIES", 1000)
+    monkeypatch.setattr("fastoutlier.space.training._BATCH_ENTRIES", 1000)
     assert_array_equal(detector.score_samples(new), whole)
     assert_array_equal(detector.score_samples(X), -detector.outlier_scores_)

@@ -12,8 +12,8 @@ from fastoutlier._kernels.search.lists import group_by
 from fastoutlier._kernels.search.shortlist import WIDTH, key_id, offer
 from fastoutlier._kernels.search.tile import LANES, distance_tiles
 from fastoutlier._parallel import Workers
-from fastoutlier.neighbors.build import collapse, leaves_of
-from fastoutlier.neighbors.metrics import METRICS
+from fastoutlier.space.collapse import collapse, leaves_of
+from fastoutlier.space.metrics import METRICS
 from tests import awkward, naive
 
 
@@ -41,11 +41,13 @@ def test_a_shortlist_keeps_the_smallest_in_order(values, depth):
 def test_tiles_and_exact_distances(metric, columns):
     queries, points = np.split(np.random.default_rng(0).normal(size=(8 + LANES, columns)), [8])
     true, out = naive.distances(queries, points, metric), np.empty((8, LANES), np.float32)
-    run_tiles(METRICS[metric], queries.astype("f4"), points.T[None].astype("f4", order="C"), out)
+    run_tiles(
+        METRICS[metric].code, queries.astype("f4"), points.T[None].astype("f4", order="C"), out
+    )
     assert_allclose(np.sqrt(out) if metric == "euclidean" else out, true, rtol=1e-5, atol=1e-6)
     i, j = np.indices(true.shape).reshape(2, -1)
     assert_allclose(
-        paired_distances(METRICS[metric], queries, i, points, j), true.ravel(), rtol=1e-14
+        paired_distances(METRICS[metric].code, queries, i, points, j), true.ravel(), rtol=1e-14
     )
 
 

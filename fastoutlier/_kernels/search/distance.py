@@ -171,10 +171,15 @@ def is_squared(metric: int) -> bool:
     return (metric == EUCLIDEAN) | (metric == COSINE)
 
 
-@helper
-def as_length(metric: int, exact: float) -> float:
-    """A distance as a length that obeys the triangle inequality: for cosine, the chord."""
-    return math.sqrt(2 * exact) if metric == COSINE else exact
+@register_jitable
+def as_length(metric: int, exact: Any) -> Any:
+    """Distances as lengths between the points: for cosine, the chord."""
+    return np.sqrt(2 * exact) if metric == COSINE else exact
+
+
+@register_jitable
+def from_length(metric: int, length: Any) -> Any:
+    return length**2 / 2 if metric == COSINE else length
 
 
 @helper

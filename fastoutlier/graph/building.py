@@ -1,0 +1,126 @@
+"""Builds the graph of rows."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from fastoutlier._kernels.search.lists import ranked_distances
+from fastoutlier._parallel import Workers
+from fastoutlier._round_off import round_off_between, snap
+from fastoutlier._validation import (
+    check_choice,
+    check_count,
+    check_rows,
+    check_training_size,
+    column_names,
+)
+from fastoutlier.graph.neighbor_graph import NeighborGraph
+from fastoutlier.index.descent import approximate_lists, worth_approximating
+from fastoutlier.index.search import nearest_to_own
+from fastoutlier.space.metric import Metric
+from fastoutlier.space.metrics import metric_for
+from fastoutlier.space.training import TrainingSet
+
+SEARCHES = ("exact", "approximate")
+
+
+def knn_graph(
+    X: Any,
+    n_neighbors: int = 20,
+    *,
+    metric: str = "euclidean",
+    search: str = "exact",
+    random_state: Any = 0,
+    n_jobs: int | None = -1,
+    progress: bool = False,
+) -> NeighborGraph:
+    """Find every row's neighbours once, for any detector to fit on at any k up to `n_neighbors`.
+
+    Parameters
+    ----------
+    X : array or frame of shape (rows, columns), with at least two rows.
+    n_neighbors : how many distinct points each neighbourhood reaches.
+    metric : "euclidean", "manhattan", "chebyshev" or "cosine".
+    search : "exact", or "approximate" for NN-descent, which suits very many wide rows.
+    random_state : the seed of an approximate search.
+    n_jobs : threads; -1 uses every core.
+    progress : whether to show a progress bar on standard error.
+    """
+    workers = Workers.from_n_jobs(n_jobs, progress)
+    check_training_size(X)
+    graph = build_graph(
+        check_rows(X, min_rows=2), n_neighbors, metric_for(metric), search, workers, random_state
+    )
+    graph.feature_names = column_names(X)
+    warn_if_shrunk(n_neighbors, graph.k, graph.k + 1, "distinct points")
+    return graph
+
+
+def build_graph(
+    X: np.ndarray,
+    n_neighbors: int,
+    metric: Metric,
+    search: str,
+    workers: Workers,
+    random_state: Any = 0,
+) -> NeighborGraph:
+    """`knn_graph` for rows that are already checked."""
+    n_neighbors = check_count("n_neighbors", n_neighbors)
+    check_choice("search", search, SEARCHES)
+    training = TrainingSet.of(X, metric, workers)
+    rank = min(n_neighbors + 1, len(training.points))
+    if search == "approximate":
+        random = check_random_state(random_state)
+        if worth_approximating(len(training.points), rank):
+            lists, recall = approximate_lists(training, rank, random, workers)
+            return NeighborGraph(training, lists, n_neighbors, estimated_recall=recall)
+    return NeighborGraph(training, nearest_to_own(training, rank, workers), n_neighbors)
+
+
+def detector_graph(
+    X: np.ndarray,
+    n_neighbors: int,
+    metric: Metric,
+    search: str,
+    workers: Workers,
+    random_state: Any = 0,
+) -> NeighborGraph:
+    """The graph of checked rows, up to round-off."""
+    graph = build_graph(X, n_neighbors, metric, search, workers, random_state)
+    return without_round_off(graph, workers, random_state, X)
+
+
+def without_round_off(
+    graph: NeighborGraph, workers: Workers, random_state: Any = 0, X: np.ndarray | None = None
+) -> NeighborGraph:
+    """The graph that detectors score: this graph, unless round-off parts some of its rows.
+
+    Where the metric changes them, only the rows themselves, `X`, can show that.
+    """
+    training, keeps_rows = graph.training, graph.training.metric.keeps_rows
+    if training.round_off is not None or not graph.k or not (keeps_rows or X is not None):
+        return graph
+    # Such rows are each other's close neighbours, so the search has found them.
+    points, slack = training.points, training.slack
+    is_close = ranked_distances(graph.neighborhoods.lists, 1) <= training.widest_round_off
+    if not is_close.any():
+        return graph
+    close = points[is_close] if X is None or keeps_rows else X[is_close[training.point_of_row]]
+    if not (round_off := round_off_between(close, slack)):
+        return graph
+    rows = points[training.point_of_row] if X is None else X
+    search = "exact" if graph.estimated_recall is None else "approximate"
+    settings = graph.n_neighbors, training.metric, search, workers, random_state
+    graph = build_graph(snap(rows, round_off), *settings)
+    graph.training.round_off, graph.training.slack = round_off, slack
+    return graph
+
+
+def warn_if_shrunk(n_neighbors: int, k: int, count: int, unit: str) -> None:
+    if k < n_neighbors:
+        warnings.warn(
+            f"n_neighbors={n_neighbors} needs more {unit} than the {count} in X; using {k}.",
+            stacklevel=3,
+        )

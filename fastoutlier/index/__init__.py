@@ -1,0 +1,1 @@
+"""How neighbours are found: one file an index, one protocol, and one choice among them."""

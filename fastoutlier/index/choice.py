@@ -1,0 +1,47 @@
+"""Chooses the indexes of a search, and their order."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastoutlier._parallel import Workers
+from fastoutlier.index.coded_scan import CodeSearch
+from fastoutlier.index.plan import SearchPlan, make_plan
+from fastoutlier.index.protocol import Index, RadiusSearch, Request, Shortlists
+from fastoutlier.index.radius import RadiusIndex
+from fastoutlier.index.scan import FlatSearch, ScanIndex
+from fastoutlier.index.tree import TreeIndex, drop_tree_searches
+from fastoutlier.space.training import TrainingSet
+
+# A shortlist's cost grows with the square of its length, so longer lists come from radii.
+LONGEST_SHORTLIST = 512
+
+
+def indexes_for(training: TrainingSet, request: Request, workers: Workers) -> Iterator[Index]:
+    """Each is handed what those before it left, and the last leaves nothing."""
+    rank = request.rank
+    if rank <= LONGEST_SHORTLIST:
+        plan = training.built(("plan", rank), lambda: make_plan(training, rank, workers))
+        if plan.frame and (request.own or plan.scans_new_rows):
+            scan = training.built("scan", lambda: _flat_search(training, plan, workers))
+            yield ScanIndex(training, scan, plan.shortlists, plan.margin)
+            longer = Shortlists(4 * plan.shortlists.capacity)
+            yield ScanIndex(training, scan, longer, 1.25 * plan.margin)
+        yield TreeIndex(training, plan.shortlists, np.float32)
+        yield RadiusIndex(training, np.float32)
+        yield TreeIndex(training, plan.shortlists, np.float64)
+    yield RadiusIndex(training, np.float64)
+    yield RadiusIndex(training, np.float64)  # for those whose radius was a guess, and too short
+
+
+def radius_index_for(training: TrainingSet) -> RadiusSearch:
+    return RadiusIndex(training, np.float32)
+
+
+def _flat_search(training: TrainingSet, plan: SearchPlan, workers: Workers) -> FlatSearch:
+    assert plan.frame
+    points, tree = training.points, training.tree(workers)
+    if plan.coding:
+        drop_tree_searches(training)  # from now on, they are seldom used
+        return CodeSearch(points, tree, plan.frame, plan.coding, workers)
+    return FlatSearch(points, tree, plan.frame, plan.prunes, workers)

@@ -1,1 +1,0 @@
-"""The neighbour graph, and the searches that build it."""

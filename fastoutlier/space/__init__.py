@@ -1,0 +1,1 @@
+"""What a distance is, and the distinct points that it is taken between."""

@@ -1,0 +1,39 @@
+"""Metrics of direction: bring rows to length 1, and search them as Euclidean points."""
+
+import numpy as np
+
+from fastoutlier._kernels.search.copies import SAME_CHORD, SAME_COSINE, merge_near_copies, unit_rows
+from fastoutlier._validation import as_kernel_array
+from fastoutlier.space.metric import Metric
+
+
+class Cosine(Metric):
+    """1 minus the cosine, which is half the squared distance between unit rows."""
+
+    keeps_rows = has_unit = False
+    least_columns = 2  # one makes no angle
+    copy_distance = SAME_COSINE
+
+    def prepare(self, X: np.ndarray, first_row: int = 0) -> np.ndarray:
+        units = np.empty_like(X := as_kernel_array(X))
+        if (zero_row := unit_rows(X, units)) >= 0:
+            raise ValueError(
+                f"Row {first_row + zero_row} of X is all zeros, so it has no cosine distance. "
+                "Drop it, or choose another metric."
+            )
+        return units
+
+    def restore(self, points: np.ndarray, X: np.ndarray) -> np.ndarray:
+        return points * np.hypot.reduce(np.abs(X, dtype=np.float64), axis=1, keepdims=True)
+
+    def equalize(self, points: np.ndarray) -> None:
+        direction = np.random.default_rng(0).standard_normal(points.shape[1])
+        shadows = np.einsum("ij,j->i", points, direction / np.linalg.norm(direction))
+        window = 2 * SAME_CHORD + points.shape[1] * np.finfo(float).eps
+        merge_near_copies(points, np.argsort(shadows), shadows, window)
+
+    def widest_round_off(self, points: np.ndarray, slack: float) -> float:
+        return 2 * slack**2
+
+    def could_prepare(self, points: np.ndarray) -> bool:
+        return bool(np.abs(np.einsum("ij,ij->i", points, points) - 1).max() < 1e-9)

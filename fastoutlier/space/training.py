@@ -1,0 +1,143 @@
+"""The training rows as a model keeps them."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fastoutlier._kernels.round_off import FLOAT64, are_equal
+from fastoutlier._kernels.search.expand import nearest_rows
+from fastoutlier._kernels.search.lists import Lists, group_by
+from fastoutlier._kernels.search.tree import Tree
+from fastoutlier._memory import TooLargeError, require_memory
+from fastoutlier._parallel import SERIAL, Workers
+from fastoutlier._round_off import RoundOff, slack_of, snap
+from fastoutlier.space.collapse import Collapsed, tree_over
+from fastoutlier.space.metric import Metric
+
+# New rows are searched in batches of about this many list entries or coordinates.
+_BATCH_ENTRIES = 1 << 23
+# Ties may add this many entries to a batch's lists, unless it is down to a few rows.
+_TIED_ENTRIES, _FEW_ROWS = 1 << 22, 32
+_PARTS = 8
+
+Built = TypeVar("Built")
+
+
+class TrainingSet:
+    """Distinct points with their weights (copies), and whatever has been built to search them."""
+
+    def __init__(
+        self,
+        metric: Metric,
+        points: np.ndarray,
+        point_of_row: np.ndarray | None = None,
+        round_off: RoundOff | None = None,
+        slack: float = FLOAT64,
+    ) -> None:
+        """`round_off` is what was taken out of the rows, or None if they are kept exactly.
+
+        `slack` is the round-off of the type that they came in.
+        """
+        self.metric, self.points, self.round_off, self.slack = metric, points, round_off, slack
+        self.point_of_row = np.arange(len(points)) if point_of_row is None else point_of_row
+        self.structures: dict[Hashable, Any] = {}
+
+    @classmethod
+    def of(cls, X: np.ndarray, metric: Metric, workers: Workers) -> "TrainingSet":
+        """Collapse checked rows into memory of their own."""
+        require_memory(
+            X.size * 20 + len(X) * 32,
+            f"Indexing {len(X):,} rows of {X.shape[1]:,} columns",
+            "Fit on a sample, and score the other rows with score_samples.",
+        )
+        return cls.of_collapsed(metric, metric.collapse(X, workers), slack_of(X.dtype))
+
+    @classmethod
+    def of_collapsed(cls, metric: Metric, collapsed: Collapsed, slack: float) -> "TrainingSet":
+        training = cls(metric, collapsed.points, collapsed.point_of_row, None, slack)
+        training.weights, training.structures["tree"] = collapsed.weights, collapsed.tree
+        return training
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.metric, self.points, self.point_of_row, self.round_off, self.slack)
+
+    def built(self, name: Hashable, build: Callable[[], Built]) -> Built:
+        """A structure over the points. It is built on first use, and never pickled or saved."""
+        if (structure := self.structures.get(name)) is None:
+            structure = self.structures[name] = build()
+        return structure
+
+    def tree(self, workers: Workers) -> Tree:
+        return self.built("tree", lambda: tree_over(self.points, workers._replace(progress=False)))
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return np.bincount(self.point_of_row, minlength=len(self.points))
+
+    @cached_property
+    def rows_by_point(self) -> tuple[np.ndarray, np.ndarray]:
+        """`(rows, starts)`: point o's rows are `rows[starts[o]:starts[o + 1]]`, in rising order."""
+        return group_by(np.array(self.point_of_row), len(self.points))
+
+    @cached_property
+    def box(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each column's least and greatest value."""
+        return self.points.min(axis=0), self.points.max(axis=0)
+
+    @cached_property
+    def widest_round_off(self) -> float:
+        return self.metric.widest_round_off(self.points, self.slack)
+
+    def are_copies(self, queries: np.ndarray, lists: Lists) -> np.ndarray:
+        """Whether each new row equals the first point of its list, up to round-off."""
+        distances = lists.distances[lists.starts]
+        copies = distances <= self.metric.copy_distance
+        if (unsure := ~copies & (distances <= self.widest_round_off)).any():
+            points = self.points[lists.points[lists.starts[unsure]]]
+            copies[unsure] = are_equal(queries[unsure], points, self.slack).all(axis=1)
+        return copies
+
+    def nearest_rows(
+        self, lists: Lists, count: int, workers: Workers = SERIAL
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`(distances, rows)` of the `count` nearest rows in each list, ties by row number."""
+        n, by_point = len(lists.starts), self.rows_by_point
+        distances, rows = np.empty((n, count)), np.empty((n, count), np.int64)
+        workers.over_ranges(
+            lambda a, b: nearest_rows(
+                lists.select(slice(a, b)), *by_point, rows[a:b], distances[a:b]
+            ),
+            n,
+            1 << 14,
+        )
+        return distances, rows
+
+    def in_batches(
+        self,
+        X: np.ndarray,
+        rank: int,
+        work: Callable[[np.ndarray, Workers], np.ndarray],
+        workers: Workers,
+    ) -> np.ndarray:
+        """Join `work(queries, workers)` over batches of checked rows, in bounded memory."""
+        quiet = workers._replace(progress=False)
+
+        def run(start: int, stop: int) -> np.ndarray:
+            n = stop - start
+            most = _TIED_ENTRIES + 4 * rank * n if n > _FEW_ROWS else np.inf
+            try:
+                rows = snap(X[start:stop], self.round_off or ())
+                return work(self.metric.prepare(rows, start), quiet._replace(most_entries=most))
+            except TooLargeError:
+                # A far row may tie with most of the training rows.
+                if n == 1:
+                    raise
+            step = -(-n // _PARTS)
+            return np.concatenate([run(a, min(a + step, stop)) for a in range(start, stop, step)])
+
+        size = max(1, _BATCH_ENTRIES // (rank + X.shape[1]))
+        if len(X) <= size:
+            return run(0, len(X))
+        return np.concatenate(workers._replace(threads=1).over_ranges(run, len(X), size, "Scoring"))
