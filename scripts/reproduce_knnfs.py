@@ -32,7 +32,6 @@ VARIANTS = [
     {"n_neighbors": 10},
     {"library_size": 30},
     {"library_size": 120},
-    {"context": False},
     {"adapt": False},
     {"seasonal": False},
 ]

@@ -52,7 +52,7 @@ class FlowDetector:
     timezone : str, optional
         The zone of the local clock. By default, that of the times.
     n_neighbors : int, optional
-        k. By default, half of the library, or a third without `context`.
+        k. By default, half of the library, or a third without `smooth`.
     threshold : float, optional
         A window that scores above it is an anomaly. By default each location has its own, from
         its recent scores.
@@ -71,8 +71,6 @@ class FlowDetector:
         paper's one bin per whole count and KL(window || library window).
     adapt : bool
         Follow the level of traffic, and accept a change that lasts.
-    context : bool
-        With `smooth`, weigh in the window before, and keep recurring events from seeming usual.
     max_gap : duration
         After this much silence, a location has no windows until its next row.
     max_delay : duration, optional
@@ -105,7 +103,6 @@ class FlowDetector:
         seasonal: bool = True,
         smooth: bool = True,
         adapt: bool = True,
-        context: bool = True,
         max_gap: Duration = "30D",
         max_delay: Duration | None = None,
         n_jobs: int | None = -1,
@@ -126,7 +123,6 @@ class FlowDetector:
             microseconds("max_gap", max_gap),
             None if max_delay is None else microseconds("max_delay", max_delay),
             None if alarm_rate is None else non_negative("alarm_rate", alarm_rate),
-            bool(context),
             weekend_bits(weekend),
             holiday_numbers(holidays),
         ).checked()

@@ -40,7 +40,6 @@ class Settings(NamedTuple):
     max_gap: int
     max_delay: int | None
     alarm_rate: float | None
-    context: bool
     weekend: int  # a bit for each of its days, from Monday
     holidays: np.ndarray  # ascending days since 1970
 
@@ -52,7 +51,7 @@ class Settings(NamedTuple):
     @property
     def rules(self) -> Rules:
         threshold, rate = (math.nan if x is None else x for x in (self.threshold, self.alarm_rate))
-        flags = self.seasonal, self.smooth, self.adapt, self.context and self.smooth
+        flags = self.seasonal, self.smooth, self.adapt
         days = self.weekend, np.array(self.holidays)  # a copy is writable, so one compilation
         return Rules(
             self.window, self.warmup, self.n_neighbors or 0, threshold, rate, *flags, *days

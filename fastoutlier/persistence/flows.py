@@ -21,7 +21,6 @@ _FARTHEST = 10_400 * 365 * DAY  # of a row's time from 1970, with room for a war
 # Far beyond any traffic, and far short of an overflow in the kernels.
 _MOST_FLOW, _LEAST_LEVEL = 1e30, 1e-30
 _MOST_JITTER = 30 * SECOND
-_SINCE_VERSION_2 = ("before", "run", "stride")
 
 
 def pack_knnfs(model: KNNFS) -> Tree:
@@ -68,14 +67,10 @@ def unpack_flow_detector(saved: Record) -> FlowDetector:
     arguments = parameters.scalars((*Settings._fields, "n_jobs"))
     for name in filter(parameters.has, _DURATIONS):
         arguments[name] = timedelta(microseconds=parameters.integer(name))
-    is_version_1 = not saved.has("holidays")
-    if is_version_1:  # its scores and thresholds keep their meaning
-        arguments["context"] = False
-    else:
-        bits = parameters.integer("weekend", 0, 127)
-        arguments["weekend"] = [day for day in range(7) if bits >> day & 1]
-        days = saved.array("holidays", np.int64, (None,), -719_162, 2_932_896)  # years 1 to 9999
-        arguments["holidays"] = days.view("M8[D]").tolist()
+    bits = parameters.integer("weekend", 0, 127)
+    arguments["weekend"] = [day for day in range(7) if bits >> day & 1]
+    days = saved.array("holidays", np.int64, (None,), -719_162, 2_932_896)  # years 1 to 9999
+    arguments["holidays"] = days.view("M8[D]").tolist()
     detector = FlowDetector(**arguments)
     if not saved.has("clock"):  # no row has come yet
         return detector
@@ -94,24 +89,19 @@ def unpack_flow_detector(saved: Record) -> FlowDetector:
     saved.require((last_rows < closed_until)[seen].all(), "lie in open windows", "last_rows")
     latest = saved.integer("latest", NEVER, _FARTHEST)
     saved.require(latest >= -_FARTHEST or latest == NEVER, "is no time", "latest")
-    marks, outages = blank_marks(n_locations), np.empty(0, np.int64)
-    marks |= {"closed_until": closed_until, "reported_until": closed_until.copy()}
-    marks["last_rows"] = last_rows
-    if not is_version_1:
-        marks["reported_until"] = _times(saved, "reported_until", n_locations)
-        marks["lags"] = saved.array("lags", np.int64, (n_locations,), 0, 2 * _FARTHEST)
-        marks["rises"] = saved.array("rises", np.float64, (n_locations, 4))
-        outages = np.unique(saved.array("outages", np.int64, (None,), -_FARTHEST, _FARTHEST))
-    blank = detector.state.history
     detector.state = FeedState(
         clock=Clock(clock.flag("zoned"), zone),
         per_vehicle=saved.flag("per_vehicle"),
         labels=labels,
-        history=_unpack_history(saved.record("history"), blank, seen, is_version_1),
+        closed_until=closed_until,
+        reported_until=_times(saved, "reported_until", n_locations),
+        last_rows=last_rows,
+        lags=saved.array("lags", np.int64, (n_locations,), 0, 2 * _FARTHEST),
+        rises=saved.array("rises", np.float64, (n_locations, 4)),
+        history=_unpack_history(saved.record("history"), detector.state.history, seen),
         pending=_unpack_pending(saved.record("pending"), closed_until),
         latest=latest,
-        outages=outages,
-        **marks,
+        outages=np.unique(saved.array("outages", np.int64, (None,), -_FARTHEST, _FARTHEST)),
     )
     return detector
 
@@ -138,15 +128,12 @@ def _unpack_pending(saved: Record, closed_until: np.ndarray) -> Rows:
     return rows
 
 
-def _unpack_history(saved: Record, blank: History, seen: np.ndarray, is_version_1: bool) -> History:
+def _unpack_history(saved: Record, blank: History, seen: np.ndarray) -> History:
     """`blank` gives the types and shapes; `seen` says which locations have a current row."""
 
     def array(name: str, low: float, high: float, gaps: bool = False) -> np.ndarray:
         like = getattr(blank, name)
-        shape = len(seen), *like.shape[1:]
-        if is_version_1 and name in _SINCE_VERSION_2:
-            return np.zeros(shape, like.dtype)
-        return saved.array(name, like.dtype, shape, low, high, gaps)
+        return saved.array(name, like.dtype, (len(seen), *like.shape[1:]), low, high, gaps)
 
     history = History(
         flows=array("flows", 0, _MOST_FLOW, gaps=True),
@@ -171,11 +158,8 @@ def _unpack_history(saved: Record, blank: History, seen: np.ndarray, is_version_
         run=array("run", 0, _MOST_FLOW**2),
         stride=array("stride", 0, blank.flows.shape[3]),
     )
-    saved.require(
-        not (blank.flows.shape[3] % history.stride.clip(1)).any(),
-        "is no share of a window",
-        "stride",
-    )
+    fits = not (blank.flows.shape[3] % history.stride.clip(1)).any()
+    saved.require(fits, "is no share of a window", "stride")
     stored = np.arange(history.joined.shape[2]) < history.n_stored[..., None]
     usable = (history.levels >= _LEAST_LEVEL) & ~np.isnan(history.flows).all(axis=3)
     saved.require(usable[stored].all(), "holds a window without flows or a level")

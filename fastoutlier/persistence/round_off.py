@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastoutlier._kernels.round_off import FLOAT32, FLOAT64
+from fastoutlier._kernels.round_off import FLOAT32
 from fastoutlier._round_off import Anchors, RoundOff
 from fastoutlier._validation import LARGEST_VALUE
 from fastoutlier.persistence.record import Record, Tree
@@ -25,5 +25,4 @@ def _unpack_anchors(saved: Record, width: int) -> Anchors:
 
 
 def unpack_slack(saved: Record) -> float:
-    """Earlier formats took all rows for float64."""
-    return saved.number("slack", 0, FLOAT32) if saved.has("slack") else FLOAT64
+    return saved.number("slack", 0, FLOAT32)

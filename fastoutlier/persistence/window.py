@@ -31,7 +31,6 @@ def unpack_window(saved: Record) -> SlidingWindow:
     if getattr(detector, "metric", None) == "cosine":
         saved.require(rows.any(axis=1).all(), "holds a zero row", "rows")
     threshold = saved.number("threshold", -FINITE, np.inf)
-    has_clear = saved.has("clear_threshold")
     state = {
         "detector": detector,
         "size": saved.integer("size", 2),
@@ -40,9 +39,7 @@ def unpack_window(saved: Record) -> SlidingWindow:
         "names": unpack_names(saved, rows.shape[1]),
         "labels": saved.array("labels", np.int64, (None,), -1, 1),
         "threshold": threshold,
-        "clear_threshold": saved.number("clear_threshold", threshold, np.inf)
-        if has_clear
-        else threshold,
+        "clear_threshold": saved.number("clear_threshold", threshold, np.inf),
         "next_review": saved.integer("next_review", 2) if saved.has("next_review") else None,
         "slack": unpack_slack(saved),
     }

@@ -62,7 +62,7 @@ def test_a_holiday_stays_out_of_the_weekdays_libraries():
     results = []
     for factor in 1, 0.8:
         changed = np.where(times.normalize() == "2024-01-31", factor * counts, counts)
-        detector = FlowDetector(holidays=["2024-01-31"], adapt=False, context=False, threshold=9)
+        detector = FlowDetector(holidays=["2024-01-31"], adapt=False, smooth=False, threshold=99)
         results.append(detector.detect(times, changed).set_index("start").loc["2024-02-05":])
     assert_frame_equal(*results)
 

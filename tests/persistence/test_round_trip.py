@@ -35,7 +35,7 @@ def test_a_loaded_model_scores_bit_for_bit(reloaded, name):
     assert_array_equal(next_scores(loaded), next_scores(model), strict=True)
 
 
-@pytest.mark.parametrize("name", [name for name in SAMPLES if name != "auto"])
+@pytest.mark.parametrize("name", [name for name in SAMPLES if name not in ("auto", "flows")])
 def test_version_1_files_still_load(name):
     expected = np.array(json.loads((FIXTURES / f"{name}.json").read_text()), float)
     assert np.nanstd(expected) > 0

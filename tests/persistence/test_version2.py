@@ -22,9 +22,10 @@ REFITTED = {
     "auto_table_bagging": (TableModel(ENSEMBLE), UNDATED, 8),
     "auto_command": (AutoDetector(), UNDATED, 1),
 }
+UNCHANGED = {file.stem for file in FOLDER.glob("*.fo")} - {*REFITTED, "flows_without_context"}
 
 
-@pytest.mark.parametrize("name", sorted({file.stem for file in FOLDER.glob("*.fo")} - {*REFITTED}))
+@pytest.mark.parametrize("name", sorted(UNCHANGED))
 def test_a_model_scores_as_it_did(name):
     expected = np.array(json.loads((FOLDER / f"{name}.json").read_text()), float)
     assert np.nanstd(expected) > 0

@@ -23,7 +23,6 @@ class Rules(NamedTuple):
     seasonal: bool
     smooth: bool
     adapt: bool
-    context: bool
     weekend: int  # a bit for each of its days, from Monday
     holidays: np.ndarray  # ascending days since 1970
 

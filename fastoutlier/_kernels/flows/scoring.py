@@ -115,7 +115,7 @@ def _refit(history: History, rules: Rules, library: int, members: np.ndarray) ->
             total += 0.5 * variance
             weight += 0.5
     variance = total / weight
-    if rules.context:
+    if rules.smooth:
         # An event that recurs at one time of day would else widen its own yardstick.
         fitted, n_fitted = np.empty(len(history.variances)), 0
         for other in history.variances:
@@ -164,7 +164,7 @@ def _kth_divergence(
             divergences[i] = smoothed_divergence(query, fdps[member])
         else:
             divergences[i] = raw_divergence(query, fdps[member], n_bins)
-    share = 2 if rules.context else 3
+    share = 2 if rules.smooth else 3
     k = min(rules.n_neighbors or -(-len(members) // share), len(members))
     return select(divergences, k - 1)
 
@@ -250,7 +250,7 @@ def score_windows(
         n_bins = np.rint(history.largest_flow[0]) + 1.0
         score = _kth_divergence(rules, query, fdps[library], members, n_bins)
         history.before[0] = score
-        if rules.context and before and not windows.resumed[w]:
+        if rules.smooth and before and not windows.resumed[w]:
             # The cap keeps a large event from flagging the ordinary window after it.
             score = (2 * score + min(before, 1.5 * history.threshold[0])) / 3
 
