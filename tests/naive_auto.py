@@ -1,21 +1,26 @@
-"""Slow references for AutoDetector, ABOD and explain. They share no code with the package."""
+"""Slow references for AutoDetector, ABOD and explain.
+
+They share no code and no constant with the package, so give them rows that tie exactly or not at
+all.
+"""
 
 from itertools import combinations
 
 import numpy as np
 
-from tests.naive import TIE, distances
+from tests.naive import distances
 
 
 def angle_score(row, neighbors, copies=0):
-    """ABOD's score from the neighbouring rows that differ from `row`."""
+    """ABOD's score from the neighbouring rows that differ from `row`; inf if no pair differs."""
     values, weights = [], []
     for a, b in combinations(neighbors - row, 2):
         values.append((a @ b) / ((a @ a) * (b @ b)))
         weights.append(1 / np.sqrt((a @ a) * (b @ b)))
+    if len(set(values)) < 2:
+        return np.inf
     mean = np.average(values, weights=weights)
     variance = np.average((np.array(values) - mean) ** 2, weights=weights)
-    variance = max(variance, 1e-18 * max(weights) ** 2)
     return variance**-0.25 * len(neighbors) / (len(neighbors) + copies)
 
 
@@ -23,7 +28,7 @@ def other_neighbors(X, row, k, metric):
     """The rows of the k nearest distinct points that differ from `row`, ties included."""
     to_rows = distances([row], X, metric)[0]
     to_points = np.sort(distances([row], np.unique(X, axis=0), metric)[0])
-    return X[(to_rows > 0) & (to_rows <= to_points[to_points > 0][:k][-1] * TIE)]
+    return X[(to_rows > 0) & (to_rows <= to_points[to_points > 0][:k][-1])]
 
 
 def abod(X, Q, k, metric="euclidean"):
@@ -45,7 +50,7 @@ def shares(X, Q, k, metric="euclidean"):
     for i, row in enumerate(Q):
         gaps = np.abs(other_neighbors(X, row, k, metric) - row)
         if metric == "chebyshev":
-            gaps = np.where(gaps * TIE >= gaps.max(axis=1, keepdims=True), gaps, 0)
+            gaps = np.where(gaps == gaps.max(axis=1, keepdims=True), gaps, 0)
         elif metric != "manhattan":
             gaps = gaps**2
         out[i] = gaps.sum(axis=0) / gaps.sum()

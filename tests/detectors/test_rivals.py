@@ -97,7 +97,10 @@ def test_abod_matches_the_definition(metric):
 def test_abod_matches_the_definition_among_ties_and_copies(X, k):
     assume(len(np.unique(X, axis=0)) > k + 1)
     X = X.astype(float)
-    assert_allclose(ABOD(k).fit(X).outlier_scores_, naive_auto.abod(X, X, k), rtol=1e-9)
+    scores, expected = ABOD(k).fit(X).outlier_scores_, naive_auto.abod(X, X, k)
+    varies = np.isfinite(expected)
+    assert_allclose(scores[varies], expected[varies], rtol=1e-9)
+    assert np.isfinite(scores).all() and (scores[~varies] > scores[varies].max(initial=0)).all()
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])

@@ -22,7 +22,7 @@ KINDS = {
 }
 
 
-def assert_nearest(queries, library, k, smoothing=1e-6, symmetric=False):
+def assert_nearest(queries, library, k, smoothing=3e-7, symmetric=False):
     found, indices = kl_neighbors(queries, library, k, smoothing, symmetric=symmetric)
     table = naive_flows.divergences(queries, library, smoothing, symmetric)
     assert_allclose(found, np.sort(table)[:, :k], rtol=1e-10, atol=1e-14)
@@ -103,8 +103,8 @@ def test_knnfs_worked_example(cases):
 @pytest.mark.parametrize("batch", [1, 40, 700])
 def test_knnfs_matches_the_naive_algorithm(batch, symmetric):
     rows = np.random.default_rng(0).random((720, 5))
-    expected, size = naive_flows.knnfs(rows[:20], rows[20:], 3, 0.06, symmetric)
-    model = KNNFS(3, 0.06, symmetric=symmetric).fit(rows[:20])
+    expected, size = naive_flows.knnfs(rows[:20], rows[20:], 3, 0.06, 1e-3, symmetric)
+    model = KNNFS(3, 0.06, smoothing=1e-3, symmetric=symmetric).fit(rows[:20])
     scores = [model.update(rows[first : first + batch]) for first in range(20, 720, batch)]
     assert_allclose(np.concatenate(scores), expected, atol=1e-13)
     assert 100 < len(model.library_) == size < 700
