@@ -17,8 +17,8 @@ from sklearn.metrics import f1_score
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests.drawn_tables import DESIGN, HELD_OUT, draw
-from tests.sweep import fitted, mean_outcomes, outcomes
+from tests.detectors.drawn_tables import DESIGN, HELD_OUT, draw
+from tests.detectors.sweep import fitted, mean_outcomes, outcomes
 
 
 def one_table(seed, options):

@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 import fastoutlier
 from fastoutlier import KNN, LOF, ODIN, PCOD, SlidingWindow, TableModel, load, save
 from fastoutlier._names import DETECTORS
-from tests.clean_data import KINDS
+from tests.detectors.clean_data import KINDS
 
 pytestmark = pytest.mark.filterwarnings("ignore:n_neighbors=")
 every_detector = pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from numpy.testing import assert_array_equal
 import fastoutlier
 from fastoutlier import INFLO, KNN, LOF, ODIN, AutoDetector, SlidingWindow, TableModel, load, save
 from fastoutlier.detectors.thresholds import Verdict, choose_threshold
-from tests.drawn_tables import draw
+from tests.detectors.drawn_tables import draw
+from tests.detectors.sweep import NAMES, SEE_GROUPS, mean_outcomes, outcomes
 from tests.persistence.samples import FIXTURES
-from tests.sweep import NAMES, SEE_GROUPS, mean_outcomes, outcomes
 
 pytestmark = pytest.mark.filterwarnings("ignore:n_neighbors=")
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 import fastoutlier
-from tests.drawn_tables import with_gross_rows
+from tests.detectors.drawn_tables import with_gross_rows
 
 NAMES = ["AutoDetector", "KNN", "LOF", "INFLO", "FINFLO", "ODIN", "ABOD", "COF", "LoOP", "PCOD"]
 SEE_GROUPS = ("AutoDetector", "KNN")
