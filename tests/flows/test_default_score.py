@@ -86,3 +86,15 @@ def test_missing_steps_are_left_out_of_the_score_and_the_expected_flow():
     last = FlowDetector("6h", "90min", "14D").detect(times, counts).iloc[-1]
     assert last["score"] == pytest.approx(0, abs=1e-9)
     assert last["expected"] == pytest.approx((ROOTS[:3] ** 2).sum(), rel=1e-3)
+
+
+def test_a_spread_borrows_from_the_next_times_of_day_and_from_the_whole_location():
+    def score(noisier):
+        days = np.random.default_rng(0).normal(0, 2, (44, 4))
+        days[noisier] *= 4
+        days[-1, :2] = 0, 8
+        return detect(days, threshold=np.inf, adapt=False)["score"][-1, 1]
+
+    alone, weekends = score(np.s_[:0]), np.arange(44) % 7 >= 5
+    assert score(np.s_[:, 2]) < 0.7 * min(alone, score(np.s_[:, 3]))
+    assert score(weekends) < 0.7 * alone
