@@ -29,7 +29,6 @@ def unpack_window(saved: Record) -> SlidingWindow:
     detector = unpack_unfitted(saved.record("detector"))
     rows = saved.array("rows", np.float64, (None, None), -LARGEST_VALUE, LARGEST_VALUE)
     threshold = saved.number("threshold", -FINITE, np.inf)
-    has_clear = saved.has("clear_threshold")
     state = {
         "detector": detector,
         "size": saved.integer("size", 2),
@@ -38,9 +37,7 @@ def unpack_window(saved: Record) -> SlidingWindow:
         "names": unpack_names(saved, rows.shape[1]),
         "labels": saved.array("labels", np.int64, (None,), -1, 1),
         "threshold": threshold,
-        "clear_threshold": saved.number("clear_threshold", threshold, np.inf)
-        if has_clear
-        else threshold,
+        "clear_threshold": saved.number("clear_threshold", threshold, np.inf),
         "next_review": saved.integer("next_review", 2) if saved.has("next_review") else None,
         "slack": unpack_slack(saved),
     }
