@@ -16,7 +16,6 @@ from fastoutlier._validation import MAX_ROWS, as_kernel_array, check_count, chec
 from fastoutlier.detectors.graph_detector import exact_score_of
 from fastoutlier.detectors.thresholds import check_threshold_settings
 from fastoutlier.graph.moving import MovingGraph
-from fastoutlier.space.metrics import metric_for
 
 # A threshold that depends on the data is fitted this often while the window turns over once.
 _REVIEWS_PER_WINDOW = 8
@@ -42,7 +41,7 @@ class SlidingWindow:
 
     def __init__(self, detector: Any, size: int) -> None:
         self._score = exact_score_of(detector, "SlidingWindow")
-        self._metric = metric_for(detector.metric)
+        self._metric = detector._metric()
         if self._score.term not in (None, reverse_count):  # the one summary that a window keeps up
             raise TypeError(
                 f"SlidingWindow can't take {type(detector).__name__}: each of its scores depends "

@@ -11,11 +11,11 @@ from sklearn.base import clone
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_choice
 from fastoutlier.detectors.auto import AutoDetector
-from fastoutlier.detectors.bagging import metric_of
 from fastoutlier.detectors.base import Detector
 from fastoutlier.detectors.table_detector import TableDetector
 from fastoutlier.detectors.thresholds import Verdict
 from fastoutlier.explanation import Explanation, usual_values
+from fastoutlier.space.metric import Metric
 from fastoutlier.tables.batch import Batch
 from fastoutlier.tables.encoder import EncodedRows
 from fastoutlier.tables.encoding import Encoding
@@ -40,7 +40,7 @@ class TableModel(TableDetector):
     ----------
     detector : any detector of this package; `AutoDetector()` by default. A copy is fitted.
     scale : "standard" centres each number on its median and divides it by its standard deviation.
-        "none" leaves it as it is. None means "standard", except under the cosine metric.
+        "none" leaves it as it is. None means "standard", except under a metric of angles or bits.
     threshold, contamination, n_jobs, progress : as in `LOF`. Left at their defaults, the
         detector's own apply.
 
@@ -74,9 +74,12 @@ class TableModel(TableDetector):
             n_jobs, self.progress or getattr(self.detector, "progress", False)
         )
 
+    def _metric(self) -> Metric:
+        return self.detector._metric() if isinstance(self.detector, Detector) else super()._metric()
+
     def _is_scaled(self) -> bool:
         if self.scale is None:
-            return not _is_cosine(self.detector)  # centring would change the angles
+            return self._metric().has_unit
         check_choice("scale", self.scale, ("standard", "none"))
         return self.scale == "standard"
 
@@ -84,7 +87,7 @@ class TableModel(TableDetector):
         return self.detector is None or isinstance(self.detector, TableDetector)
 
     def _check_cells(self, rows: EncodedRows) -> np.ndarray:
-        is_angular = rows.batches and _is_cosine(self.detector) and not self._is_scaled()
+        is_angular = rows.batches and self._metric().name == "cosine" and not self._is_scaled()
         if is_angular and not rows.encoding.n_values.any():
             _refuse_zero_rows(rows.cells, rows.batches)
         return rows.cells
@@ -95,6 +98,7 @@ class TableModel(TableDetector):
             raise TypeError(
                 f"detector must be a fastoutlier detector, such as LOF(); got {given!r}."
             )
+        self._metric().require_coordinates("TableModel")
         detector, scale = _run_by(clone(given), workers), self._is_scaled()
         if self.threshold is not None or self.contamination != "auto":
             detector.set_params(threshold=self.threshold, contamination=self.contamination)
@@ -186,12 +190,9 @@ def wrap_fitted(detector: Detector) -> TableModel:
 def held_rows(detector: Detector) -> np.ndarray:
     """A fitted detector's training rows, or NaN where its metric has changed them."""
     training = detector._state.training
+    training.metric.require_coordinates("Scoring a table")
     rows = training.points[training.point_of_row]
     return rows if training.metric.keeps_rows else np.full_like(rows, np.nan)
-
-
-def _is_cosine(detector: Detector | None) -> bool:
-    return metric_of(detector) == "cosine"
 
 
 def _refuse_zero_rows(cells: np.ndarray, batches: Sequence[Batch]) -> None:

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -26,3 +27,9 @@ def data_folder():
 def cases():
     """Small examples with known values."""
     return json.loads((Path(__file__).parent / "cases.json").read_text())
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_interrupts():
+    """A shell's background job starts with Ctrl-C ignored, and so would its children."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

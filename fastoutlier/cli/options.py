@@ -85,7 +85,9 @@ reading = _all_of(
 fitting = _all_of(
     click.option("-d", "--detector", type=choice(*DETECTORS), help="[default: auto]"),
     click.option("-k", "--neighbors", type=click.IntRange(1), metavar="K", help="[default: 20]"),
-    click.option("--metric", type=choice("euclidean", "manhattan", "chebyshev", "cosine")),
+    click.option(
+        "--metric", metavar="NAME", type=str.lower, help="As in scikit-learn. [default: euclidean]"
+    ),
     click.option("--search", type=choice("exact", "approximate")),
     click.option("--threshold", type=float, metavar="SCORE", help="Flag scores above this."),
     click.option("--contamination", type=float, metavar="SHARE", help="Flag this share instead."),

@@ -7,6 +7,7 @@ from fastoutlier._kernels.scores.view import Score, View, over_subjects, table_s
 from fastoutlier._parallel import Workers
 from fastoutlier.detectors.graph_detector import GraphDetector
 from fastoutlier.graph.remote import equidistant
+from fastoutlier.space.metric import Metric
 
 
 class ABOD(GraphDetector):
@@ -18,6 +19,11 @@ class ABOD(GraphDetector):
     """
 
     _score = Score(angle_length, geometric=True)
+
+    def _check_metric(self, metric: Metric) -> None:
+        super()._check_metric(metric)
+        if "allow_nan" in metric.input_tags:
+            raise ValueError("ABOD takes no angles between rows with gaps. Use TableModel(ABOD()).")
 
     def _score_remote(
         self, queries: np.ndarray, distances: np.ndarray, workers: Workers

@@ -7,20 +7,19 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from fastoutlier._parallel import Workers
+from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier._round_off import snap
 from fastoutlier._validation import check_choice, check_count
-from fastoutlier.detectors.base import Detector, check_graph_metric, rows_of
+from fastoutlier.detectors.base import Detector, rows_of
 from fastoutlier.detectors.lof import LOF
 from fastoutlier.detectors.state import Within
 from fastoutlier.explanation import blend_shares, nearest_other_rows
 from fastoutlier.graph.neighbor_graph import NeighborGraph
 from fastoutlier.space.metric import Metric
-from fastoutlier.space.metrics import metric_for
 from fastoutlier.space.training import TrainingSet
 
 _COMBINATIONS = ("mean", "max")
-_PASSED_ON = ("n_neighbors", "metric", "search")
+_PASSED_ON = ("n_neighbors", "metric", "p", "metric_params", "search")
 
 
 class Member(NamedTuple):
@@ -45,7 +44,7 @@ class FeatureBagging(Detector):
     estimator : any detector of this package; `LOF()` by default. Its threshold plays no part.
     n_estimators : how many copies to fit.
     combination : "mean" or "max" of their scores.
-    n_neighbors, metric, search : set on the estimator. None keeps the estimator's own.
+    n_neighbors, metric, p, metric_params, search : set on the estimator. None keeps its own.
     random_state : seeds the subsets. None draws new ones at each fit.
     threshold, contamination, n_jobs, progress : as in `LOF`.
 
@@ -61,7 +60,9 @@ class FeatureBagging(Detector):
     n_estimators: int = 10
     combination: Literal["mean", "max"] = "mean"
     n_neighbors: int | None = None
-    metric: str | None = None
+    metric: Any = None
+    p: float | None = None
+    metric_params: dict[str, Any] | None = None
     search: str | None = None
     random_state: int | np.random.RandomState | None = 0
 
@@ -71,16 +72,22 @@ class FeatureBagging(Detector):
     def estimated_recall_(self) -> float:
         return min(getattr(member, "estimated_recall_", 1.0) for member in self.estimators_)
 
+    def _metric(self) -> Metric:
+        return self._template(SERIAL)._metric()
+
+    def _check_graph_metric(self, graph: NeighborGraph) -> None:
+        self._template(SERIAL)._check_graph_metric(graph)
+
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> BaggingState:
         return self._fit_members(self._template(workers), X, workers)
 
     def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> BaggingState:
         # Each subset needs a search of its own, so only the graph's rows and metric are of use.
         template = self._template(workers)
-        if metric := metric_of(template):
-            check_graph_metric(metric, graph)
-            template.set_params(metric=graph.metric)
-        state = self._fit_members(template, rows_of(graph, self, bool(metric)), workers)
+        if takes_metric := "metric" in template.get_params():
+            metric = graph.training.metric
+            template.set_params(metric=metric.name, metric_params=metric.params or None)
+        state = self._fit_members(template, rows_of(graph, self, takes_metric), workers)
         if graph.training.round_off:  # the rows have lost it, but new ones may still carry it
             state.training.round_off = graph.training.round_off
         return state
@@ -100,7 +107,8 @@ class FeatureBagging(Detector):
         count = check_count("n_estimators", self.n_estimators)
         check_choice("combination", self.combination, _COMBINATIONS)
         random, width = check_random_state(self.random_state), X.shape[1]
-        metric = metric_for(metric_of(template) or "manhattan")
+        metric = template._metric()
+        metric.require_coordinates("FeatureBagging")
         least = max(width // 2, metric.least_columns)
         sizes = random.randint(least, max(width, least + 1), count)
         subsets = [np.sort(random.permutation(width)[:size]).astype(np.int64) for size in sizes]
@@ -146,16 +154,11 @@ class FeatureBagging(Detector):
         return sum(scores) / len(scores) if mean else np.max(scores, axis=0)
 
 
-def metric_of(detector: Detector | None) -> str | None:
-    if isinstance(detector, FeatureBagging):
-        return detector.metric or metric_of(detector.estimator or LOF())
-    return getattr(detector, "metric", None)
-
-
 def _subset(X: np.ndarray, columns: np.ndarray, metric: Metric) -> np.ndarray:
     subset = X.take(columns, axis=1)
     try:
-        metric.prepare(subset)
+        if not metric.has_unit:  # then a row that is sound may have a part that is not
+            metric.prepare(subset)
     except ValueError as error:
         raise ValueError(f"In the subset of columns {columns.tolist()}: {error}") from None
     return subset

@@ -13,7 +13,6 @@ from fastoutlier._parallel import Workers
 from fastoutlier._validation import (
     check_count,
     check_names,
-    check_rows,
     check_training_size,
     check_width,
     column_labels,
@@ -28,6 +27,8 @@ from fastoutlier.detectors.thresholds import (
 from fastoutlier.explanation import Explanation, column_shares, nearest_other_rows, usual_values
 from fastoutlier.graph.building import without_round_off
 from fastoutlier.graph.neighbor_graph import NeighborGraph
+from fastoutlier.space.metric import Metric
+from fastoutlier.space.metrics import METRICS
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -46,7 +47,6 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
 
     _State: ClassVar[Any]
     _saved_as: ClassVar[dict[str, str]] = {}  # the file's names for the state's optional fields
-    _takes_gaps: ClassVar[bool] = False
 
     @abstractmethod
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> Any:
@@ -64,6 +64,17 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
         """The scores of checked rows against the fitted model."""
 
+    def _metric(self) -> Metric:
+        """The metric that the parameters name. A detector that takes none measures plain gaps."""
+        return METRICS["manhattan"]
+
+    def _check_graph_metric(self, graph: NeighborGraph) -> None:
+        """Refuse a graph whose metric contradicts the parameters."""
+        return
+
+    def _check_rows(self, X: Any, min_rows: int, is_new: bool) -> np.ndarray:
+        return (self._state.training.metric if is_new else self._metric()).check(X, min_rows)
+
     def _workers(self) -> Workers:
         return Workers.from_n_jobs(self.n_jobs, self.progress)
 
@@ -80,6 +91,8 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def _explain_fully(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
         """The shares, the expected values, the neighbours and their distances."""
         k = self._n_similar()
+        if training := getattr(self._state, "training", None):
+            training.metric.require_coordinates("explain")
         shares, rows, distances = self._explain_rows(X, max(count, k), workers)
         expected = self._expected(X, rows[:, :k])
         return shares, expected, rows[:, :count].copy(), distances[:, :count].copy()
@@ -117,10 +130,11 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def _learn(self, X: Any, workers: Workers) -> Any:
         """Check X, note its columns, and return the state for it."""
         if isinstance(X, NeighborGraph):
+            self._check_graph_metric(X)
             self._set_columns(X.training.points.shape[1], X.feature_names)
             seed = getattr(self, "random_state", 0)
             return self._fit_graph(without_round_off(X, workers, seed), workers)
-        rows = check_rows(X, min_rows=2, gaps=self._takes_gaps)
+        rows = self._check_rows(X, 2, is_new=False)
         self._set_columns(rows.shape[1], column_names(X))
         return self._fit_rows(rows, workers)
 
@@ -254,21 +268,18 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def _check_array(self, X: Any, min_rows: int) -> np.ndarray:
         if isinstance(X, NeighborGraph):
             raise TypeError("Only fit takes a neighbour graph. Pass the rows themselves.")
-        return check_rows(X, min_rows, gaps=self._takes_gaps)
+        return self._check_rows(X, min_rows, is_new=True)
 
     def _check_names(self, names: np.ndarray | None) -> None:
         check_names(names, getattr(self, "feature_names_in_", None), type(self).__name__, 5)
 
 
-def check_graph_metric(metric: str, graph: NeighborGraph) -> None:
-    # The default cannot be told from a choice, so it yields to the graph's metric.
-    if metric not in ("euclidean", graph.metric):
-        raise ValueError(f"metric is {metric!r}, but the graph was built with {graph.metric!r}.")
-
-
 def rows_of(graph: NeighborGraph, detector: Detector, takes_points: bool) -> np.ndarray:
     """A graph's rows, for a detector that has no use for its lists."""
-    if not (graph.training.metric.keeps_rows or takes_points):
+    metric = graph.training.metric
+    if not (metric.keeps_rows or (takes_points and metric.stands_for_rows)):
         name = type(detector).__name__
-        raise TypeError(f"{name} needs the rows themselves, not a neighbour graph.")
+        raise TypeError(
+            f"{name} needs the rows themselves, not a neighbour graph without their coordinates."
+        )
     return graph.training.points[graph.training.point_of_row]

@@ -12,5 +12,5 @@ class COF(GraphDetector):
     Parameters and attributes are those of `LOF`.
     """
 
-    _score = Score(cof, value=chain_length, geometric=True)
+    _score = Score(cof, value=chain_length, geometric=True, measures_pairs=True)
     _saved_as = {"values": "chain_lengths"}

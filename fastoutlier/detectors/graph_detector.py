@@ -5,20 +5,21 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 
 from fastoutlier._kernels.scores.view import Neighborhoods, Score, View, fitting_k, fitting_row_k
 from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._kernels.search.lists import NO_LISTS, empty_lists, ranked_distances
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_count
-from fastoutlier.detectors.base import Detector, check_graph_metric
+from fastoutlier.detectors.measuring import MeasuringDetector
 from fastoutlier.detectors.state import FINITE, TINY, PerPoint, Within
 from fastoutlier.detectors.steps import run_step, score_graph, score_new_rows
 from fastoutlier.graph.building import detector_graph, warn_if_shrunk
 from fastoutlier.graph.neighbor_graph import NeighborGraph
 from fastoutlier.graph.remote import equidistant, remote_rows
 from fastoutlier.index.search import nearest
-from fastoutlier.space.metrics import metric_for
+from fastoutlier.space.metric import Metric
 from fastoutlier.space.training import TrainingSet
 
 # After an approximate search, this share of the points is searched exactly, within these limits.
@@ -52,12 +53,11 @@ class GraphState(NamedTuple):
 
 
 @dataclass(repr=False, eq=False)
-class GraphDetector(Detector):
+class GraphDetector(MeasuringDetector):
     """Subclasses declare their `_score`; this class fits it, and applies it to new rows."""
 
     n_neighbors: int = 20
     _: KW_ONLY
-    metric: str = "euclidean"
     search: str = "exact"
     random_state: Any = 0
 
@@ -72,19 +72,18 @@ class GraphDetector(Detector):
     def _setting(self) -> Any:
         return getattr(self, self._saved_as["setting"]) if "setting" in self._saved_as else None
 
+    def _check_metric(self, metric: Metric) -> None:
+        if self._score.geometric:
+            metric.require_coordinates(type(self).__name__)
+
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> GraphState:
         self._declare(self._setting)  # fails before a long search
-        settings = (
-            self.n_neighbors,
-            metric_for(self.metric),
-            self.search,
-            workers,
-            self.random_state,
-        )
+        self._check_metric(metric := self._metric())
+        settings = self.n_neighbors, metric, self.search, workers, self.random_state
         return self._fit_graph(detector_graph(X, *settings), workers)
 
     def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> GraphState:
-        check_graph_metric(self.metric, graph)
+        self._check_metric(graph.training.metric)
         score, training = self._declare(self._setting), graph.training
         graph = graph.with_neighbors(self.n_neighbors)
         k = usable_k(score, graph.n_neighbors, len(training.point_of_row), len(training.points))
@@ -119,6 +118,7 @@ class GraphDetector(Detector):
             near = Neighborhoods(NO_LISTS, lengths, training.weights)
             view = _view(score, state, near, training.points)
             state = state._replace(values=run_step(score, score.value, view))
+        self._check_metric(training.metric)
         self._state, self._reaches = state, lengths * TIE
         self.n_neighbors_, self.estimated_recall_ = state.k, state.estimated_recall
         self._by_row: dict[str, np.ndarray] = {}
@@ -177,7 +177,7 @@ class GraphDetector(Detector):
 
         def score_new(queries: np.ndarray, near: Neighborhoods) -> np.ndarray:
             view = _view(score, state, near, queries)
-            return score_new_rows(score, view, training, self._reaches, workers)
+            return score_new_rows(score, view, queries, training, self._reaches, workers)
 
         new = ~training.are_copies(queries, lists)
         if new.all():
@@ -191,7 +191,10 @@ class GraphDetector(Detector):
 def _view(score: Score, state: GraphState, near: Neighborhoods, queries: np.ndarray) -> View:
     """The training points as `state` knows them, and room for the subjects' own numbers."""
     training, n = state.training, len(queries)
-    known = training.weights, training.points, state.k_distances, state.values
+    points = training.points
+    if issparse(points):  # no step will read them
+        points = queries = np.empty((0, 0))
+    known = training.weights, points, state.k_distances, state.values
     own: tuple = queries, np.empty(n), np.empty(n), np.zeros(n, np.int64), NO_LISTS, state.summary
     return View(training.metric.code, state.k, score.constant, near, *known, *own)
 
@@ -215,7 +218,11 @@ def exact_score_of(detector: Any, user: str) -> Score:
             f"LOF(n_neighbors=20); got {detector!r}."
         )
     check_count("n_neighbors", detector.n_neighbors)
-    metric_for(detector.metric)
+    (metric := detector._metric()).require_compiled(user)
+    if metric.needs_fit:
+        raise ValueError(
+            f"{user} never sees all rows at once, so {metric.name} needs metric_params."
+        )
     if detector.search != "exact":
         raise ValueError(
             f"{user} searches exactly, and cannot use search={detector.search!r}. "

@@ -13,7 +13,7 @@ class LOF(GraphDetector):
     Parameters
     ----------
     n_neighbors : how many distinct points a neighbourhood reaches. Copies and ties join it.
-    metric : "euclidean", "manhattan", "chebyshev" or "cosine".
+    metric, p, metric_params : as in scikit-learn: one of its names, a callable or "precomputed".
     search : "exact", or "approximate" for NN-descent, which suits very many wide rows.
     random_state : the seed of an approximate search.
     threshold : the score above which a row is an outlier. By default it follows from the scores.

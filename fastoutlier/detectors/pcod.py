@@ -14,14 +14,13 @@ from fastoutlier._kernels.search.lists import ranked_distances
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_count
 from fastoutlier.cliques import Cliques, maximal_cliques
-from fastoutlier.detectors.base import Detector, check_graph_metric
+from fastoutlier.detectors.measuring import MeasuringDetector
 from fastoutlier.detectors.state import FINITE, TINY, PerPoint, Within
 from fastoutlier.graph.building import detector_graph
 from fastoutlier.graph.neighbor_graph import NeighborGraph
 from fastoutlier.graph.proximity import first_look, least_levels, proximity_graph
 from fastoutlier.index import search
 from fastoutlier.index.farthest import farthest_distances
-from fastoutlier.space.metrics import metric_for
 from fastoutlier.space.training import TrainingSet
 
 MAX_CLIQUE_SIZE = 16
@@ -52,7 +51,7 @@ class PCODState(NamedTuple):
 
 
 @dataclass(repr=False, eq=False)
-class PCOD(Detector):
+class PCOD(MeasuringDetector):
     """The least split threshold s at which a row lies in a clique of the proximity graph.
 
     A row's spread is its farthest distance minus its nearest. Two rows are joined when their
@@ -65,7 +64,7 @@ class PCOD(Detector):
     relative : if False, rows are joined when their distance itself is at most s.
     threshold : the split threshold s.
     search : only "exact", since farthest distances have no approximation.
-    metric, contamination, n_jobs, progress : as for `LOF`.
+    metric, p, metric_params, contamination, n_jobs, progress : as for `LOF`.
 
     Attributes
     ----------
@@ -76,7 +75,6 @@ class PCOD(Detector):
     min_clique_size: int = 2
     _: KW_ONLY
     relative: bool = True
-    metric: str = "euclidean"
     search: str = "exact"
 
     _State = PCODState
@@ -112,11 +110,12 @@ class PCOD(Detector):
 
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> PCODState:
         n_neighbors = first_look(int(self.min_clique_size))
-        graph = detector_graph(X, n_neighbors, metric_for(self.metric), "exact", workers)
+        (metric := self._metric()).require_compiled("PCOD")
+        graph = detector_graph(X, n_neighbors, metric, "exact", workers)
         return self._fit_graph(graph, workers)
 
     def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> PCODState:
-        check_graph_metric(self.metric, graph)
+        graph.training.metric.require_compiled("PCOD")
         training, relative = graph.training, bool(self.relative)
         points, weights, n_rows = training.points, training.weights, len(training.point_of_row)
         size = min(int(self.min_clique_size), n_rows)
@@ -145,6 +144,7 @@ class PCOD(Detector):
         return state._replace(point_scores=scores)
 
     def _adopt(self, state: PCODState) -> np.ndarray:
+        state.training.metric.require_compiled("PCOD")
         self._state, self.min_clique_size_ = state, state.clique_size
         return state.point_scores[state.training.point_of_row]
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from fastoutlier._parallel import Workers
-from fastoutlier._validation import LARGEST_VALUE, column_labels
+from fastoutlier._validation import LARGEST_VALUE, check_rows, column_labels
 from fastoutlier.detectors.base import Detector, rows_of
 from fastoutlier.detectors.state import Within
 from fastoutlier.graph.neighbor_graph import NeighborGraph
@@ -27,8 +27,6 @@ Cells = Annotated[np.ndarray, Within(-LARGEST_VALUE, np.inf, ("n", "used"), gaps
 class TableDetector(Detector):
     """A detector whose checked rows are the cells of its state's `encoding`."""
 
-    _takes_gaps = True
-
     @abstractmethod
     def _fit_cells(self, encoding: Encoding, cells: np.ndarray, workers: Workers) -> Any:
         """The state for cells, which it may keep."""
@@ -38,6 +36,9 @@ class TableDetector(Detector):
         """What the fit did with each column, such as "number" or "left out: identifier"."""
         self._require_fitted()
         return self._state.encoding.describe()
+
+    def _check_rows(self, X: Any, min_rows: int, is_new: bool) -> np.ndarray:
+        return check_rows(X, min_rows, gaps=True)
 
     def _takes_dates(self) -> bool:
         return True

@@ -20,7 +20,6 @@ from fastoutlier._round_off import slack_of
 from fastoutlier.detectors.graph_detector import usable_k
 from fastoutlier.distributed import exchange, scoring, shuffle
 from fastoutlier.distributed.cells import cut_space
-from fastoutlier.space.metrics import metric_for
 
 _K_DISTANCES = attrgetter("subjects.k_distances")
 
@@ -38,7 +37,7 @@ class Submission:
 
     def __init__(self, client: Client, detector: Any, score: Score, X: da.Array) -> None:
         self.client, self.detector, self.score, self.X = client, detector, score, X
-        self.metric, self.k = metric_for(detector.metric), int(detector.n_neighbors)
+        self.metric, self.k = detector._metric(), int(detector.n_neighbors)
 
     def _run(self, task: Callable[..., Any], *arguments: Any, **keywords: Any) -> Future:
         return self.client.submit(task, *arguments, pure=False, **keywords)

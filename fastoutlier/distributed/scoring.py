@@ -10,7 +10,6 @@ from fastoutlier._kernels.search.lists import group_by
 from fastoutlier.detectors.graph_detector import exact_score_of
 from fastoutlier.detectors.steps import run_step
 from fastoutlier.distributed.exchange import Edges, Share, lists_of
-from fastoutlier.space.metrics import metric_for
 
 
 class IncomingEdges(NamedTuple):
@@ -25,9 +24,7 @@ class IncomingEdges(NamedTuple):
 def _view(detector: Any, k: int, share: Share, known: dict[str, Any]) -> tuple[Score, View]:
     """Tasks get the detector, as compiled steps don't pickle. `known` has fields of the view."""
     score = exact_score_of(detector, "Dask")
-    view = View(
-        metric_for(detector.metric).code, k, score.constant, share.subjects, share.weights, **known
-    )
+    view = View(detector._metric().code, k, score.constant, share.subjects, share.weights, **known)
     return score, view._replace(queries=view.points, own_values=view.values)
 
 

@@ -4,33 +4,29 @@ import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from fastoutlier._kernels.search.lists import ranked_distances
 from fastoutlier._parallel import Workers
 from fastoutlier._round_off import round_off_between, snap
 from fastoutlier._validation import (
-    check_choice,
     check_count,
-    check_rows,
     check_training_size,
     column_names,
 )
 from fastoutlier.graph.neighbor_graph import NeighborGraph
-from fastoutlier.index.descent import approximate_lists, worth_approximating
-from fastoutlier.index.search import nearest_to_own
+from fastoutlier.graph.searching import search_own
 from fastoutlier.space.metric import Metric
-from fastoutlier.space.metrics import metric_for
+from fastoutlier.space.metrics import DEFAULT_METRIC, metric_for
 from fastoutlier.space.training import TrainingSet
-
-SEARCHES = ("exact", "approximate")
 
 
 def knn_graph(
     X: Any,
     n_neighbors: int = 20,
     *,
-    metric: str = "euclidean",
+    metric: Any = DEFAULT_METRIC,
+    p: float = 2,
+    metric_params: dict[str, Any] | None = None,
     search: str = "exact",
     random_state: Any = 0,
     n_jobs: int | None = -1,
@@ -42,7 +38,7 @@ def knn_graph(
     ----------
     X : array or frame of shape (rows, columns), with at least two rows.
     n_neighbors : how many distinct points each neighbourhood reaches.
-    metric : "euclidean", "manhattan", "chebyshev" or "cosine".
+    metric, p, metric_params : as in scikit-learn: one of its names, a callable or "precomputed".
     search : "exact", or "approximate" for NN-descent, which suits very many wide rows.
     random_state : the seed of an approximate search.
     n_jobs : threads; -1 uses every core.
@@ -50,9 +46,8 @@ def knn_graph(
     """
     workers = Workers.from_n_jobs(n_jobs, progress)
     check_training_size(X)
-    graph = build_graph(
-        check_rows(X, min_rows=2), n_neighbors, metric_for(metric), search, workers, random_state
-    )
+    measure = metric_for(metric, p, metric_params)
+    graph = build_graph(measure.check(X, 2), n_neighbors, measure, search, workers, random_state)
     graph.feature_names = column_names(X)
     warn_if_shrunk(n_neighbors, graph.k, graph.k + 1, "distinct points")
     return graph
@@ -68,15 +63,9 @@ def build_graph(
 ) -> NeighborGraph:
     """`knn_graph` for rows that are already checked."""
     n_neighbors = check_count("n_neighbors", n_neighbors)
-    check_choice("search", search, SEARCHES)
     training = TrainingSet.of(X, metric, workers)
-    rank = min(n_neighbors + 1, len(training.points))
-    if search == "approximate":
-        random = check_random_state(random_state)
-        if worth_approximating(len(training.points), rank):
-            lists, recall = approximate_lists(training, rank, random, workers)
-            return NeighborGraph(training, lists, n_neighbors, estimated_recall=recall)
-    return NeighborGraph(training, nearest_to_own(training, rank, workers), n_neighbors)
+    training, lists, recall = search_own(training, n_neighbors, search, workers, random_state)
+    return NeighborGraph(training, lists, n_neighbors, estimated_recall=recall)
 
 
 def detector_graph(
@@ -95,12 +84,12 @@ def detector_graph(
 def without_round_off(
     graph: NeighborGraph, workers: Workers, random_state: Any = 0, X: np.ndarray | None = None
 ) -> NeighborGraph:
-    """The graph that detectors score: this graph, unless round-off parts some of its rows.
+    """The graph that detectors score: the given one, unless round-off parts some of its rows.
 
     Where the metric changes them, only the rows themselves, `X`, can show that.
     """
     training, keeps_rows = graph.training, graph.training.metric.keeps_rows
-    if training.round_off is not None or not graph.k or not (keeps_rows or X is not None):
+    if training.round_off is not None or not graph.k or (X is None and not keeps_rows):
         return graph
     # Such rows are each other's close neighbours, so the search has found them.
     points, slack = training.points, training.slack

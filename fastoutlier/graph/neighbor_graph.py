@@ -19,13 +19,12 @@ from fastoutlier._kernels.scores.view import Neighborhoods
 from fastoutlier._kernels.search.lists import Lists, empty_lists, ranked_distances, shortened_stops
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import SERIAL, Workers
-from fastoutlier._validation import (
-    check_count,
-)
+from fastoutlier._validation import check_count
+from fastoutlier.graph.given import matrix_of_lists
 from fastoutlier.graph.queries import check_queries, nearest_to_new, require_neighbor_memory
-from fastoutlier.index.descent import (
-    searched_exactly,
-)
+from fastoutlier.graph.searching import search_own
+from fastoutlier.index.descent import searched_exactly
+from fastoutlier.space.metrics import METRICS
 from fastoutlier.space.training import TrainingSet
 
 CHUNK = 1 << 15
@@ -55,6 +54,18 @@ class NeighborGraph:
         self._others = lists._replace(starts=lists.starts + 1)
         self.estimated_recall = estimated_recall
 
+    @classmethod
+    def from_lists(cls, distances: Any, indices: Any) -> "NeighborGraph":
+        """The graph of another library's neighbour lists, with a line for each row in both arrays.
+
+        A list may hold its own row, be in any order, and have gaps marked -1. The graph's k is
+        that of the shortest. Its metric is "precomputed". Take the root of squared distances first.
+        """
+        matrix, k = matrix_of_lists(distances, indices)
+        metric, workers = METRICS["precomputed"], Workers.from_n_jobs(-1)
+        training = TrainingSet.of(metric.check(matrix, 2), metric, workers)
+        return cls(*search_own(training, k, "exact", workers)[:2], k)
+
     @property
     def _lists(self) -> Lists:
         return self._others._replace(starts=self._others.starts - 1)
@@ -73,7 +84,8 @@ class NeighborGraph:
         return f"<NeighborGraph: {rows:,} rows, {points:,} distinct, k={self.k}, {self.metric}>"
 
     @property
-    def metric(self) -> str:
+    def metric(self) -> Any:
+        """Its usual name, or the callable."""
         return self.training.metric.name
 
     @property
@@ -92,9 +104,10 @@ class NeighborGraph:
         if n_neighbors == self.n_neighbors:
             return self
         if n_neighbors > self.n_neighbors:
+            remedy = f"Build it with knn_graph(X, n_neighbors={n_neighbors})."
             raise ValueError(
                 f"n_neighbors={n_neighbors} is more than the graph holds ({self.n_neighbors}). "
-                f"Build it with knn_graph(X, n_neighbors={n_neighbors})."
+                + (remedy if self.training.metric.has_coordinates else "Its lists are too short.")
             )
         stops = shortened_stops(lists := self._lists, min(n_neighbors, self.k) + 1)
         return self._with_lists(lists._replace(stops=stops), n_neighbors)

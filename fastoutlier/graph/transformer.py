@@ -1,7 +1,6 @@
 """scikit-learn's `KNeighborsTransformer`, on this package's search."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -13,26 +12,22 @@ from fastoutlier._parallel import Workers
 from fastoutlier._validation import (
     check_choice,
     check_count,
-    check_rows,
     check_training_size,
     column_names,
 )
 from fastoutlier.graph.neighbor_graph import NeighborGraph
 from fastoutlier.graph.queries import check_queries, nearest_to_new, nearest_to_own_rows
 from fastoutlier.index.search import nearest_to_own
-from fastoutlier.space.metrics import METRICS
+from fastoutlier.space.metrics import metric_for, with_metric_tags
 from fastoutlier.space.training import TrainingSet
 
 _MODES = ("distance", "connectivity")
 _ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
-_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"}
-_MINKOWSKI = ("minkowski", "p")
-_OF_POWER = {1.0: "manhattan", 2.0: "euclidean", np.inf: "chebyshev"}
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Turn dense rows into a sparse graph of their nearest training rows, as scikit-learn's does.
+    """Turn rows into a sparse graph of their nearest training rows, as scikit-learn's does.
 
     The search is exact, and ties go to the lower index.
 
@@ -41,22 +36,20 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     mode : "distance", or "connectivity" for ones.
     n_neighbors : the entries in each row. "distance" adds one, since a training row finds itself.
     algorithm, leaf_size : accepted as in scikit-learn. They have no effect.
-    metric : "minkowski", "euclidean", "manhattan", "chebyshev", "cosine", or an alias such as "l1".
-    p : the power of "minkowski": 1, 2 or infinity.
-    metric_params : None, or a dictionary that holds at most `p`, which then takes precedence.
+    metric, p, metric_params : as in scikit-learn.
     n_jobs : threads; -1 uses every core.
 
     Attributes
     ----------
     n_samples_fit_ : the number of training rows.
-    effective_metric_ : "euclidean", "manhattan", "chebyshev" or "cosine".
+    effective_metric_ : the metric's usual name.
     """
 
     mode: str = "distance"
     n_neighbors: int = 5
     algorithm: str = "auto"
     leaf_size: int = 30
-    metric: str = "minkowski"
+    metric: Any = "minkowski"
     p: float = 2
     metric_params: dict[str, Any] | None = None
     n_jobs: int | None = -1
@@ -66,14 +59,14 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         self._entries()  # fails before a long pass over X
         check_choice("algorithm", self.algorithm, _ALGORITHMS)
         check_count("leaf_size", self.leaf_size)
-        metric = _own_metric(self.metric, self.p, self.metric_params)
+        metric = metric_for(self.metric, self.p, self.metric_params)
         check_training_size(X)
-        rows, names = check_rows(X), column_names(X)
-        self._training = TrainingSet.of(rows, METRICS[metric], self._workers())
+        rows, names = metric.check(X, 1), column_names(X)
+        self._training = TrainingSet.of(rows, metric, self._workers())
         self.n_samples_fit_, self.n_features_in_ = rows.shape
         self._n_features_out = len(rows)
-        self.effective_metric_ = metric
-        self.effective_metric_params_: dict[str, Any] = {}
+        self.effective_metric_ = metric.name
+        self.effective_metric_params_: dict[str, Any] = dict(metric.params)
         self.__dict__.pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = names
@@ -109,6 +102,9 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         distances, indices = self.kneighbors(X, n_neighbors)
         return self._matrix(distances, indices, mode)
 
+    def __sklearn_tags__(self) -> Any:
+        return with_metric_tags(super().__sklearn_tags__(), self.metric)
+
     def _workers(self) -> Workers:
         return Workers.from_n_jobs(self.n_jobs)
 
@@ -135,17 +131,3 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         values = distances.ravel() if mode == "distance" else np.ones(n * k)
         starts = np.arange(n + 1) * k
         return csr_matrix((values, indices.ravel(), starts), shape=(n, self.n_samples_fit_))
-
-
-def _own_metric(metric: str, p: Any, metric_params: dict[str, Any] | None) -> str:
-    """This package's name for a metric that is spelled as in scikit-learn."""
-    check_choice("metric", metric, (*METRICS, *_MINKOWSKI, *_ALIASES))
-    if metric_params is not None:
-        if not isinstance(metric_params, dict) or metric_params.keys() - {"p"}:
-            raise ValueError(f"metric_params may hold only 'p'; got {metric_params!r}.")
-        p = metric_params.get("p", p)
-    if metric not in _MINKOWSKI:
-        return _ALIASES.get(metric, metric)
-    if not isinstance(p, Real) or float(p) not in _OF_POWER:
-        raise ValueError(f"p must be 1, 2 or infinity; got {p!r}.")
-    return _OF_POWER[float(p)]

@@ -1,13 +1,15 @@
 """Chooses the indexes of a search, and their order."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from fastoutlier._parallel import Workers
 from fastoutlier.index.coded_scan import CodeSearch
+from fastoutlier.index.listed import ListedIndex
+from fastoutlier.index.pairwise import PairwiseIndex
 from fastoutlier.index.plan import SearchPlan, make_plan
-from fastoutlier.index.protocol import Index, RadiusSearch, Request, Shortlists
+from fastoutlier.index.protocol import Index, RadiusSearch, Request, Shortlists, SpecialIndex
 from fastoutlier.index.radius import RadiusIndex
 from fastoutlier.index.scan import FlatSearch, ScanIndex
 from fastoutlier.index.tree import TreeIndex, drop_tree_searches
@@ -15,12 +17,14 @@ from fastoutlier.space.training import TrainingSet
 
 # A shortlist's cost grows with the square of its length, so longer lists come from radii.
 LONGEST_SHORTLIST = 512
+# The first of these that serves a search is all that it needs.
+_SPECIAL: tuple[Callable[[TrainingSet], SpecialIndex], ...] = (ListedIndex, PairwiseIndex)
 
 
 def indexes_for(training: TrainingSet, request: Request, workers: Workers) -> Iterator[Index]:
     """Each is handed what those before it left, and the last leaves nothing."""
-    rank = request.rank
-    if rank <= LONGEST_SHORTLIST:
+    yield from _special(training, request.queries)
+    if (rank := request.rank) <= LONGEST_SHORTLIST:
         plan = training.built(("plan", rank), lambda: make_plan(training, rank, workers))
         if plan.frame and (request.own or plan.scans_new_rows):
             scan = training.built("scan", lambda: _flat_search(training, plan, workers))
@@ -34,8 +38,12 @@ def indexes_for(training: TrainingSet, request: Request, workers: Workers) -> It
     yield RadiusIndex(training, np.float64)  # for those whose radius was a guess, and too short
 
 
-def radius_index_for(training: TrainingSet) -> RadiusSearch:
-    return RadiusIndex(training, np.float32)
+def radius_index_for(training: TrainingSet, queries: np.ndarray) -> RadiusSearch:
+    return next(_special(training, queries), None) or RadiusIndex(training, np.float32)
+
+
+def _special(training: TrainingSet, queries: np.ndarray) -> Iterator[SpecialIndex]:
+    return (index for kind in _SPECIAL if (index := kind(training)).serves(queries))
 
 
 def _flat_search(training: TrainingSet, plan: SearchPlan, workers: Workers) -> FlatSearch:

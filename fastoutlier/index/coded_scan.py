@@ -28,6 +28,7 @@ class CodeSearch(FlatSearch):
         self._coding, self._tree, order = coding, tree, tree.order
         if coding.leading is not None:
             collapsed = collapse(points @ coding.leading, workers._replace(progress=False))
+            assert collapsed.tree
             self._tree, order = collapsed.tree, collapsed.point_of_row.argsort()
         elif coding.shuffles:
             order = np.random.default_rng(0).permutation(len(points))

@@ -42,9 +42,9 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
-def worth_approximating(n_points: int, rank: int) -> bool:
+def worth_approximating(training: TrainingSet, rank: int) -> bool:
     """False where the audit and the repairs would search most points exactly anyway."""
-    return n_points > max(2 * AUDITED_POINTS, 4 * rank)
+    return training.metric.is_compiled and len(training.points) > max(2 * AUDITED_POINTS, 4 * rank)
 
 
 def approximate_lists(

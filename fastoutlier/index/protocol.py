@@ -7,7 +7,7 @@ import numpy as np
 
 from fastoutlier._kernels.search.lists import Lists
 from fastoutlier._kernels.search.settle import Job, NeighborTable
-from fastoutlier._memory import require_memory
+from fastoutlier._memory import TooLargeError, require_memory
 from fastoutlier._parallel import Workers
 
 ENTRY_BYTES = 12
@@ -66,6 +66,19 @@ class RadiusSearch(Index, Protocol):
 class Shortlists(NamedTuple):
     capacity: int
     has_ties: bool = True  # else the finished lists need no room for any
+
+
+class SpecialIndex(RadiusSearch, Protocol):
+    """Settles everything, for the metrics and queries that it serves."""
+
+    def serves(self, queries: np.ndarray) -> bool: ...
+
+
+def require_entries(entries: float, workers: Workers, remedy: str) -> None:
+    """Raise TooLargeError unless a search has the room, and the leave, to list so many."""
+    if entries > workers.most_entries:
+        raise TooLargeError(f"Listing {entries:,.0f} neighbours at once is too many. {remedy}")
+    require_memory(ENTRY_BYTES * entries, "Listing the neighbours", remedy)
 
 
 def require_graph(request: Request, bytes_each: int) -> None:

@@ -10,8 +10,8 @@ from fastoutlier._kernels.search.settle import CROWDED
 from fastoutlier._kernels.search.within import RadiusJob
 from fastoutlier._memory import TooLargeError, require_memory
 from fastoutlier._parallel import SERIAL, Workers
-from fastoutlier.index.protocol import ENTRY_BYTES, TOO_MANY_TIES, Answer, Request
-from fastoutlier.index.tree import TreeSearch, require_entries, tree_search
+from fastoutlier.index.protocol import ENTRY_BYTES, TOO_MANY_TIES, Answer, Request, require_entries
+from fastoutlier.index.tree import TreeSearch, tree_search
 from fastoutlier.space.sampling import spaced
 from fastoutlier.space.training import TrainingSet
 

@@ -37,12 +37,12 @@ def reaching(
 
     `reaches` is prepared once, for as long as the same unchanged array is passed.
     """
-    return radius_index_for(training).within(queries, reaches, workers)
+    return radius_index_for(training, queries).within(queries, reaches, workers)
 
 
 def _search(training: TrainingSet, request: Request, workers: Workers) -> Lists:
     queries, rank = request.queries, request.rank
-    if rank > LONGEST_SHORTLIST:
+    if rank > LONGEST_SHORTLIST and training.metric.is_compiled:
         require_graph(request, rank * 2 * ENTRY_BYTES)
         request = request._replace(radii=_guessed_radii(training, request, workers))
     indexes = indexes_for(training, request, workers)

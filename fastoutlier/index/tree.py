@@ -17,9 +17,14 @@ from fastoutlier._kernels.search.tile import LANES
 from fastoutlier._kernels.search.tree import Tree
 from fastoutlier._kernels.search.walk import Groups, walk
 from fastoutlier._kernels.search.within import RadiusJob, Reach, fill_reach, within
-from fastoutlier._memory import TooLargeError, require_memory
 from fastoutlier._parallel import Workers
-from fastoutlier.index.protocol import ENTRY_BYTES, Answer, Request, Shortlists, by_shortlists
+from fastoutlier.index.protocol import (
+    Answer,
+    Request,
+    Shortlists,
+    by_shortlists,
+    require_entries,
+)
 from fastoutlier.space.collapse import leaves_of
 from fastoutlier.space.sampling import bulk_scale, sampled_centre
 from fastoutlier.space.training import TrainingSet
@@ -27,13 +32,6 @@ from fastoutlier.space.training import TrainingSet
 # Multiplications per task if nothing is pruned: about half a second.
 _TASK_WORK = 10**10
 _SMALL_WORK = 3 * 10**7
-
-
-def require_entries(entries: float, workers: Workers, remedy: str) -> None:
-    """Raise TooLargeError unless a radius search has the room, and the leave, to list so many."""
-    if entries > workers.most_entries:
-        raise TooLargeError(f"Listing {entries:,.0f} neighbours at once is too many. {remedy}")
-    require_memory(ENTRY_BYTES * entries, "Listing the neighbours", remedy)
 
 
 class TreeSearch:

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, NamedTuple
 from fastoutlier import __version__
 from fastoutlier._atomic import atomic_write
 from fastoutlier.detectors.base import Detector
-from fastoutlier.persistence import detectors, flows, window
+from fastoutlier.persistence import detectors, flows, training, window
 from fastoutlier.persistence.container import VERSION, ModelFileError, read_tree, write_tree
 from fastoutlier.persistence.record import Record, Tree
 from fastoutlier.persistence.upgrade import upgrade
@@ -26,6 +26,7 @@ class _Format(NamedTuple):
 _FORMATS = {
     "table": _Format(TableModel, detectors.pack_table_model, detectors.unpack_table_model),
     "detector": _Format(Detector, detectors.pack_detector, detectors.unpack_detector),
+    "graph": _Format(training.NeighborGraph, training.pack_graph, training.unpack_graph),
     "window": _Format(window.SlidingWindow, window.pack_window, window.unpack_window),
     "knnfs": _Format(flows.KNNFS, flows.pack_knnfs, flows.unpack_knnfs),
     "flows": _Format(flows.FlowDetector, flows.pack_flow_detector, flows.unpack_flow_detector),
@@ -33,7 +34,7 @@ _FORMATS = {
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted detector, a SlidingWindow, a KNNFS or a FlowDetector to a file.
+    """Write a fitted detector, a graph, a SlidingWindow, a KNNFS or a FlowDetector to a file.
 
     The file appears whole or not at all. It holds the training rows, so guard it as you do them.
     """

@@ -19,9 +19,14 @@ from fastoutlier.persistence.encodings import (
 )
 from fastoutlier.persistence.recipes import pack_recipe, unpack_recipe
 from fastoutlier.persistence.record import Record, Tree
-from fastoutlier.persistence.round_off import pack_round_off, unpack_round_off, unpack_slack
+from fastoutlier.persistence.training import (
+    pack_metric_params,
+    pack_training,
+    unpack_names,
+    unpack_training,
+)
 from fastoutlier.recipe.recipe import Recipe
-from fastoutlier.space.metrics import METRICS
+from fastoutlier.space.metrics import DEFAULT_METRIC
 from fastoutlier.space.training import TrainingSet
 from fastoutlier.table_model import TableModel, TableState
 from fastoutlier.tables.encoding import Encoding
@@ -40,13 +45,19 @@ def pack_unfitted(detector: Any) -> Tree:
             parameters[name] = pack_unfitted(parameters[name])
     if isinstance(parameters.get("random_state"), np.random.RandomState | np.random.Generator):
         parameters["random_state"] = None  # it matters only to another fit
+    if (metric := parameters.pop("metric", DEFAULT_METRIC)) is not DEFAULT_METRIC:
+        parameters |= pack_metric_params({"metric": metric})
+    if parameters.get("metric_params"):
+        parameters["metric_params"] = pack_metric_params(parameters["metric_params"])
     return {"kind": kind, "parameters": parameters}
 
 
 def unpack_unfitted(saved: Record) -> Any:
     detector = getattr(fastoutlier, saved.text("kind", _ALL_KINDS))()
     parameters = saved.record("parameters")
-    detector.set_params(**parameters.scalars(detector.get_params(), apart_from=_NESTED))
+    detector.set_params(**parameters.scalars(detector.get_params(), (*_NESTED, "metric_params")))
+    if parameters.has("metric_params"):
+        detector.set_params(metric_params=parameters.record("metric_params").numbers())
     for name in filter(parameters.has, _NESTED):
         setattr(detector, name, unpack_unfitted(parameters.record(name)))
     return detector
@@ -119,14 +130,6 @@ def _fitted_names(detector: Detector) -> list[str] | None:
     return None if names is None else list(names)
 
 
-def unpack_names(saved: Record, width: int) -> np.ndarray | None:
-    if not saved.has("feature_names"):
-        return None
-    names = saved.texts("feature_names", distinct=False)
-    saved.require(len(names) == width, "has the wrong length", "feature_names")
-    return np.array(names, dtype=object)
-
-
 def _saved_names(kind: Any, optional: dict[str, str]) -> dict[str, str]:
     """The file's name for each field that is saved."""
     return {name: name for name in kind._fields if name not in kind._field_defaults} | optional
@@ -141,9 +144,7 @@ def _pack_state(state: Any, optional: dict[str, str]) -> Tree:
     for field, name in _saved_names(state, optional).items():
         value = getattr(state, field)
         if isinstance(value, TrainingSet):
-            rows = value.point_of_row.astype(np.int32, copy=False)
-            tree |= {"metric": value.metric.name, "points": value.points, "point_of_row": rows}
-            tree |= {"slack": value.slack, **pack_round_off(value.round_off or ())}
+            tree |= pack_training(value)
         elif isinstance(value, Recipe):
             tree[name] = pack_recipe(value)
         elif isinstance(value, Encoding):
@@ -171,7 +172,9 @@ def _unpack_state(kind: Any, saved: Record, known: SimpleNamespace) -> Any:
 
 def _unpack_field(kind: Any, saved: Record, name: str, known: SimpleNamespace) -> Any:
     if kind is TrainingSet:
-        return _unpack_training(saved, known)
+        training = unpack_training(saved, known.columns)
+        known.points, known.rows = len(training.points), len(training.point_of_row)
+        return training
     if kind is Encoding:
         encoding = unpack_encoding(saved.record(name))
         known.used = encoding.width
@@ -205,25 +208,3 @@ def _unpack_field(kind: Any, saved: Record, name: str, known: SimpleNamespace) -
         of_points[known.training.point_of_row] = array
         return of_points
     return array
-
-
-def _unpack_training(saved: Record, known: SimpleNamespace) -> TrainingSet:
-    metric = METRICS[saved.text("metric", METRICS)]
-    points = saved.array("points", np.float64, (None, known.columns))
-    saved.require(len(points) and _are_distinct(points), "is empty or holds copies", "points")
-    saved.require(metric.could_prepare(points), "is out of range for the metric", "points")
-    point_of_row = saved.array("point_of_row", np.int32, (None,), 0, len(points) - 1)
-    weights = np.bincount(point_of_row, minlength=len(points))
-    saved.require(len(point_of_row) > 1 and weights.all(), "leaves a point out", "point_of_row")
-    known.points, known.rows = len(points), len(point_of_row)
-    round_off = unpack_round_off(saved, known.columns)
-    return TrainingSet(metric, points, point_of_row, round_off, unpack_slack(saved))
-
-
-def _are_distinct(points: np.ndarray) -> bool:
-    # Sorting whole rows is slow, so only rows that share a hash are compared.
-    factors = np.random.default_rng(0).integers(0, 2**63, points.shape[1], np.uint64) | np.uint64(1)
-    hashes = (points + 0.0).view(np.uint64).byteswap(inplace=True) @ factors
-    _, group, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
-    suspects = points[sizes[group] > 1]
-    return len(np.unique(suspects, axis=0)) == len(suspects)

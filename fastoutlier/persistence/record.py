@@ -85,6 +85,15 @@ class Record:
         self.require(in_range, "holds a value out of range", name)
         return array
 
+    def numbers(self) -> Tree:
+        """Every field, each an array of finite numbers or a scalar."""
+        return {
+            name: self.array(name, np.float64, value.shape)
+            if isinstance(value, np.ndarray)
+            else self.scalar(name)
+            for name, value in self._fields.items()
+        }
+
     def record(self, name: str) -> "Record":
         return Record(self._field(name, dict), f"{self._path}{name}.")
 

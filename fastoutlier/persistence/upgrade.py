@@ -15,7 +15,6 @@ from fastoutlier.persistence.container import VERSION
 from fastoutlier.persistence.detectors import (
     pack_detector,
     unpack_detector,
-    unpack_names,
     unpack_unfitted,
 )
 from fastoutlier.persistence.encodings import (
@@ -25,6 +24,7 @@ from fastoutlier.persistence.encodings import (
     unpack_encoding,
 )
 from fastoutlier.persistence.record import Record, Tree
+from fastoutlier.persistence.training import unpack_names
 from fastoutlier.table_model import held_rows
 from fastoutlier.tables.encoder import EncodedRows, encode_training_array
 from fastoutlier.tables.encoding import Encoding
@@ -93,13 +93,19 @@ def _upgrade_parts(tree: Any, version: int) -> None:
     if isinstance(tree, dict):
         if "points" in tree or "reach" in tree:  # all rows were taken for float64
             tree["slack"] = FLOAT64
-        parameters = tree.get("parameters")
-        if version == 1 and tree.get("kind") == "FeatureBagging" and isinstance(parameters, dict):
-            # Release 0.1.0 did not pass these values on, so a later fit must not either.
-            parameters |= {k: None for k, old in _MEANT_UNSET.items() if parameters.get(k) == old}
+        if isinstance(parameters := tree.get("parameters"), dict):
+            _upgrade_parameters(tree.get("kind"), parameters, version)
         tree = list(tree.values())
     for part in tree if isinstance(tree, list) else ():
         _upgrade_parts(part, version)
+
+
+def _upgrade_parameters(kind: Any, parameters: Tree, version: int) -> None:
+    if kind != "FeatureBagging" and parameters.get("metric") == "euclidean":
+        del parameters["metric"]  # it was taken for the default, which yields to a graph's metric
+    elif kind == "FeatureBagging" and version == 1:
+        # Release 0.1.0 did not pass these values on, so a later fit must not either.
+        parameters |= {k: None for k, old in _MEANT_UNSET.items() if parameters.get(k) == old}
 
 
 def _upgrade_detector(tree: Tree, version: int) -> _Refit | None:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from fastoutlier._validation import LARGEST_VALUE
-from fastoutlier.persistence.detectors import pack_unfitted, unpack_names, unpack_unfitted
+from fastoutlier.persistence.detectors import pack_unfitted, unpack_unfitted
 from fastoutlier.persistence.record import FINITE, Record, Tree
 from fastoutlier.persistence.round_off import unpack_slack
+from fastoutlier.persistence.training import unpack_names
 from fastoutlier.streaming import SlidingWindow
 
 

@@ -37,3 +37,26 @@ class Cosine(Metric):
 
     def could_prepare(self, points: np.ndarray) -> bool:
         return bool(np.abs(np.einsum("ij,ij->i", points, points) - 1).max() < 1e-9)
+
+
+class Correlation(Cosine):
+    """The cosine distance of rows that are first centred on their own means."""
+
+    least_columns = 3  # two are always correlated by 1 or -1
+
+    def prepare(self, X: np.ndarray, first_row: int = 0) -> np.ndarray:
+        X = as_kernel_array(X)
+        offsets = X - X[:, :1]  # so that a large level costs no digits
+        if not (varies := offsets.any(axis=1)).all():
+            raise ValueError(
+                f"Row {first_row + varies.argmin()} of X is constant, so it has no correlation. "
+                "Drop it, or choose another metric."
+            )
+        return super().prepare(offsets - offsets.mean(axis=1, keepdims=True))
+
+    def restore(self, points: np.ndarray, X: np.ndarray) -> np.ndarray:
+        means = X.mean(axis=1, keepdims=True, dtype=np.float64)
+        return means + super().restore(points, X - means)
+
+    def widest_round_off(self, points: np.ndarray, slack: float) -> float:
+        return np.inf  # centring may magnify it

@@ -29,7 +29,7 @@ class Collapsed(NamedTuple):
     points: np.ndarray
     weights: np.ndarray
     point_of_row: np.ndarray
-    tree: Tree
+    tree: Tree | None
 
 
 class _Bucket(NamedTuple):
@@ -115,4 +115,5 @@ def tree_over(points: np.ndarray, workers: Workers) -> Tree:
         raise ValueError("An index needs distinct points, but some are copies of others.")
     order = np.empty(len(points), np.int64)
     order[collapsed.point_of_row] = np.arange(len(points))
+    assert collapsed.tree
     return collapsed.tree._replace(order=order)

@@ -15,6 +15,7 @@ from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier._round_off import RoundOff, slack_of, snap
 from fastoutlier.space.collapse import Collapsed, tree_over
 from fastoutlier.space.metric import Metric
+from fastoutlier.space.sparse_rows import SparseRows
 
 # New rows are searched in batches of about this many list entries or coordinates.
 _BATCH_ENTRIES = 1 << 23
@@ -48,10 +49,11 @@ class TrainingSet:
     def of(cls, X: np.ndarray, metric: Metric, workers: Workers) -> "TrainingSet":
         """Collapse checked rows into memory of their own."""
         require_memory(
-            X.size * 20 + len(X) * 32,
+            X.size * 20 * metric.has_coordinates + len(X) * 32,
             f"Indexing {len(X):,} rows of {X.shape[1]:,} columns",
             "Fit on a sample, and score the other rows with score_samples.",
         )
+        metric = metric if metric.learned else metric.learn(X)
         return cls.of_collapsed(metric, metric.collapse(X, workers), slack_of(X.dtype))
 
     @classmethod
@@ -59,6 +61,12 @@ class TrainingSet:
         training = cls(metric, collapsed.points, collapsed.point_of_row, None, slack)
         training.weights, training.structures["tree"] = collapsed.weights, collapsed.tree
         return training
+
+    def to_keep(self) -> "TrainingSet":
+        """Without the distances of a precomputed fit, which new rows have no use for."""
+        if self.metric.has_coordinates:
+            return self
+        return TrainingSet(self.metric, SparseRows(self.points.shape), self.point_of_row)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.metric, self.points, self.point_of_row, self.round_off, self.slack)
@@ -80,6 +88,11 @@ class TrainingSet:
     def rows_by_point(self) -> tuple[np.ndarray, np.ndarray]:
         """`(rows, starts)`: point o's rows are `rows[starts[o]:starts[o + 1]]`, in rising order."""
         return group_by(np.array(self.point_of_row), len(self.points))
+
+    @cached_property
+    def first_rows(self) -> np.ndarray:
+        rows, starts = self.rows_by_point
+        return rows[starts[:-1]]
 
     @cached_property
     def box(self) -> tuple[np.ndarray, np.ndarray]:
@@ -137,7 +150,7 @@ class TrainingSet:
             step = -(-n // _PARTS)
             return np.concatenate([run(a, min(a + step, stop)) for a in range(start, stop, step)])
 
-        size = max(1, _BATCH_ENTRIES // (rank + X.shape[1]))
+        size = max(1, _BATCH_ENTRIES // (rank + X.size // max(len(X), 1)))
         if len(X) <= size:
             return run(0, len(X))
         return np.concatenate(workers._replace(threads=1).over_ranges(run, len(X), size, "Scoring"))

@@ -200,7 +200,7 @@ def test_bagging_takes_a_graphs_metric():
         ({"estimator": PCOD(), "n_neighbors": 5}, "n_neighbors"),
         ({"n_estimators": 0}, "n_estimators must be"),
         ({"combination": "sum"}, "combination must be"),
-        ({"metric": "cosine"}, "all zeros in the subset of columns"),
+        ({"metric": "cosine"}, "subset of columns.*all zeros"),
     ],
 )
 def test_bagging_names_what_is_wrong(settings, message):

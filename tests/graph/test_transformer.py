@@ -10,6 +10,7 @@ from fastoutlier import KNeighborsTransformer
 
 NAMES = ["euclidean", "manhattan", "chebyshev", "cosine", "l1", "l2", "cityblock", "infinity", "p"]
 SETTINGS = [{}, {"p": 1}, {"p": np.inf}, *({"metric": name} for name in NAMES)]
+SETTINGS += [{"p": 3}, {"metric": "canberra"}, {"metric": "correlation"}]
 
 
 def assert_same(ours, theirs):
@@ -54,7 +55,7 @@ def test_it_feeds_dbscan():
 
 @pytest.mark.parametrize(
     "settings",
-    [{"metric": "hamming"}, {"metric": max}, {"p": 3}, {"metric_params": {"w": 1}}, {"mode": "x"}],
+    [{"metric": "haming"}, {"p": 0}, {"metric_params": {"w": 1}}, {"mode": "x"}],
 )
 def test_other_settings_are_refused_by_name(settings):
     with pytest.raises(ValueError, match=f"^{next(iter(settings))} "):

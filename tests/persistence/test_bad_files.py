@@ -105,7 +105,7 @@ def test_every_array_is_checked(loading, name):
         ("lof", "k_distances", np.zeros_like, "k_distances holds a value out of range"),
         ("lof", "mean_reaches", np.zeros_like, "mean_reaches holds a value out of range"),
         ("knn", "method", "median", "method must be"),
-        ("finflo", "points", lambda points: points / 2, "unit length"),
+        ("finflo", "points", lambda points: points / 2, "out of range for the metric"),
         ("pcod", "clique_size", 17, "out of range"),
         ("auto", "wide", 1000, "out of range"),
         ("bagging", "members", [], "is empty"),

@@ -6,7 +6,7 @@ from fastoutlier._kernels.bits import unsigned
 from fastoutlier._kernels.jit import helper
 from fastoutlier._kernels.scores.density import neighbors_mean
 from fastoutlier._kernels.scores.view import LARGEST_RATIO, SMALLEST_LENGTH, View
-from fastoutlier._kernels.search.distance import TIE, distance
+from fastoutlier._kernels.search.distance import TIE, UNCOMPILED, distance
 
 
 @helper
@@ -37,7 +37,11 @@ def chain_length(view: View, p: int) -> float:
         for i in range(outside, before if left else 0):
             o, shortest = unsigned(int(members[i])), np.inf
             for j in range(outside):
-                between = distance(view.metric, points, o, points, unsigned(int(members[j])))
+                other = unsigned(int(members[j]))
+                if view.metric == UNCOMPILED:  # the points are then a table of their distances
+                    between = points[o, other]
+                else:
+                    between = distance(view.metric, points, o, points, other)
                 links[j] = min(links[j], between)
                 shortest = min(shortest, links[j])
     return max(total, SMALLEST_LENGTH)

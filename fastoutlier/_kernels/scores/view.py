@@ -76,6 +76,7 @@ class Score(NamedTuple):
     constant: float = 0.0  # a parameter of the detector
     counts_reverse: bool = False  # whether it reads `reverse_counts`
     geometric: bool = False  # whether it reads `points` and `queries`, and has working space
+    measures_pairs: bool = False  # whether `value` reads them only for distances within N(p)
     counts_rows: bool = False  # whether k counts copies too
 
 

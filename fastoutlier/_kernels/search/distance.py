@@ -23,6 +23,7 @@ from fastoutlier._kernels.simd import (
 
 # Cosine works on unit rows, where it is half the squared Euclidean distance.
 EUCLIDEAN, MANHATTAN, CHEBYSHEV, COSINE = range(4)
+UNCOMPILED = -1  # Python measures it, so `distance` must not be asked
 
 # Distances within this factor of each other are ties.
 TIE = 1 + 1e-9

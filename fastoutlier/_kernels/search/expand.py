@@ -34,5 +34,7 @@ def nearest_rows(
                 count += 1
             sort_entries(best, best_distances, tied_from, count, 1)
             count = min(count, wanted)
+        for i in range(count, wanted):  # only a list that was given can fall short
+            best[i], best_distances[i] = -1, np.inf
         for i in range(wanted):
             indices[p, i], distances[p, i] = best[i], best_distances[i]

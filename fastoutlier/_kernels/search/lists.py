@@ -78,13 +78,14 @@ def shortened_stops(lists: Lists, rank: int) -> np.ndarray:
     """The stops that cut every list down to `rank` entries and their ties."""
     stops = np.empty(len(lists.stops), np.int64)
     for i in range(len(stops)):
-        stops[i] = end_of_ties(lists.distances, lists.starts[i], lists.stops[i], rank)
+        start, stop = lists.starts[i], lists.stops[i]
+        stops[i] = end_of_ties(lists.distances, start, stop, min(rank, stop - start))
     return stops
 
 
 def ranked_distances(lists: Lists, rank: int) -> np.ndarray:
-    """The `rank`-th distance of each list, counting from 1."""
-    return lists.distances[lists.starts + (rank - 1)]
+    """The `rank`-th distance of each list, counting from 1, or the last of a shorter one."""
+    return lists.distances[np.minimum(lists.starts + (rank - 1), lists.stops - 1)]
 
 
 @kernel

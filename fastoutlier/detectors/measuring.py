@@ -1,0 +1,37 @@
+"""What the detectors that take a metric share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fastoutlier.detectors.base import Detector
+from fastoutlier.graph.neighbor_graph import NeighborGraph
+from fastoutlier.space.metric import Metric
+from fastoutlier.space.metrics import DEFAULT_METRIC, metric_for, with_metric_tags
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class MeasuringDetector(Detector):
+    metric: Any = DEFAULT_METRIC
+    p: float = 2
+    metric_params: dict[str, Any] | None = None
+
+    def _metric(self) -> Metric:
+        return metric_for(self.metric, self.p, self.metric_params)
+
+    def _check_graph_metric(self, graph: NeighborGraph) -> None:
+        """A metric that was left alone yields to the graph's."""
+        if self.metric is DEFAULT_METRIC and self.p == 2 and not self.metric_params:
+            return
+        if not (own := self._metric()).agrees_with(graph.training.metric):
+            other = "other metric_params or p" if own.name == graph.metric else repr(graph.metric)
+            raise ValueError(
+                f"metric is {own.name!r}, but the graph was built with {other}. Leave metric out."
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickled default would come back as a choice. Left out, it comes from the class.
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if value is not DEFAULT_METRIC}
+
+    def __sklearn_tags__(self) -> Any:
+        return with_metric_tags(super().__sklearn_tags__(), self.metric)
