@@ -134,7 +134,7 @@ def test_bad_input_is_named(bad, message):
         *({"contamination": share} for share in (-0.1, False, 0.6, "some", np.nan)),
         {"threshold": np.nan},
         {"threshold": 2, "contamination": 0.1},
-        {"metric": "hamming"},
+        {"metric": "haming"},
         {"search": "fast"},
         {"method": "median"},
         {"n_jobs": 0},
