@@ -52,7 +52,7 @@ def usual_values(cells: np.ndarray, neighbors: np.ndarray, is_category: np.ndarr
     """The lower median of each row's neighbours, or their commonest code, gaps aside."""
     usual, lines = np.full((len(neighbors), cells.shape[1]), np.nan), np.arange(len(neighbors))
     for column in range(cells.shape[1]) if neighbors.size else ():
-        values = np.sort(cells[neighbors, column], axis=1)  # gaps come last
+        values = np.sort(cells[neighbors, column].astype(float), axis=1)  # gaps come last
         if is_category[column]:
             places, is_new = np.arange(values.shape[1]), np.diff(values, prepend=np.nan) != 0
             chosen = (places - np.maximum.accumulate(places * is_new, axis=1)).argmax(axis=1)
@@ -104,7 +104,7 @@ def blend_shares(shares: np.ndarray) -> np.ndarray:
 
 def _other_points(training: TrainingSet, queries: np.ndarray, k: int, workers: Workers) -> Lists:
     """Each query's k nearest points, with ties, apart from one that it is a copy of."""
-    points = len(training.points)
+    points = training.n_points
     lists = nearest(training, queries, min(k + 1, points), workers)
     is_copy = training.are_copies(queries, lists)
     stops = np.where(is_copy, lists.stops, shortened_stops(lists, min(k, points)))

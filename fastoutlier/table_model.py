@@ -191,7 +191,7 @@ def held_rows(detector: Detector) -> np.ndarray:
     """A fitted detector's training rows, or NaN where its metric has changed them."""
     training = detector._state.training
     training.metric.require_coordinates("Scoring a table")
-    rows = training.points[training.point_of_row]
+    rows = training.take(training.point_of_row)
     return rows if training.metric.keeps_rows else np.full_like(rows, np.nan)
 
 

@@ -100,7 +100,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def _expected(self, X: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
         training = self._state.training
         points, no_categories = training.point_of_row[neighbors], np.zeros(X.shape[1], bool)
-        return training.metric.restore(usual_values(training.points, points, no_categories), X)
+        return training.metric.restore(usual_values(training.stored, points, no_categories), X)
 
     def _explained_columns(self, X: Any) -> Any:
         return getattr(self, "feature_names_in_", column_labels(X))
@@ -131,7 +131,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         """Check X, note its columns, and return the state for it."""
         if isinstance(X, NeighborGraph):
             self._check_graph_metric(X)
-            self._set_columns(X.training.points.shape[1], X.feature_names)
+            self._set_columns(X.training.width, X.feature_names)
             seed = getattr(self, "random_state", 0)
             return self._fit_graph(without_round_off(X, workers, seed), workers)
         rows = self._check_rows(X, 2, is_new=False)
@@ -282,4 +282,4 @@ def rows_of(graph: NeighborGraph, detector: Detector, takes_points: bool) -> np.
         raise TypeError(
             f"{name} needs the rows themselves, not a neighbour graph without their coordinates."
         )
-    return graph.training.points[graph.training.point_of_row]
+    return graph.training.take(graph.training.point_of_row)

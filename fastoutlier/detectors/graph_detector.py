@@ -86,13 +86,13 @@ class GraphDetector(MeasuringDetector):
         self._check_metric(graph.training.metric)
         score, training = self._declare(self._setting), graph.training
         graph = graph.with_neighbors(self.n_neighbors)
-        k = usable_k(score, graph.n_neighbors, len(training.point_of_row), len(training.points))
+        k = usable_k(score, graph.n_neighbors, len(training.point_of_row), training.n_points)
         graph = graph.with_neighbors(max(k, 1))
 
         def scored(graph: NeighborGraph) -> tuple[np.ndarray, View]:
             near = graph.neighborhoods
             blank = GraphState(training, k, 1.0, near.k_distances, np.empty(0))
-            return score_graph(score, _view(score, blank, near, training.points), graph, workers)
+            return score_graph(score, _view(score, blank, near), graph, workers)
 
         scores, view = scored(graph)
         if graph.estimated_recall is not None:
@@ -116,7 +116,7 @@ class GraphDetector(MeasuringDetector):
         score, training, lengths = self._declare(state.setting), state.training, state.k_distances
         if score.value and not len(state.values):  # unsaved values follow from the k-distances
             near = Neighborhoods(NO_LISTS, lengths, training.weights)
-            view = _view(score, state, near, training.points)
+            view = _view(score, state, near)
             state = state._replace(values=run_step(score, score.value, view))
         self._check_metric(training.metric)
         self._state, self._reaches = state, lengths * TIE
@@ -151,7 +151,7 @@ class GraphDetector(MeasuringDetector):
     ) -> np.ndarray:
         """Rows that tie with all points. Unless angles count, their distance decides the score."""
         levels, firsts, level_of = np.unique(distances, return_index=True, return_inverse=True)
-        everyone = np.arange(len(self._state.training.points))
+        everyone = np.arange(self._state.training.n_points)
         return self._score_equidistant(queries[firsts], levels, everyone, workers)[level_of]
 
     def _score_equidistant(
@@ -171,7 +171,7 @@ class GraphDetector(MeasuringDetector):
 
     def _score_searched(self, queries: np.ndarray, workers: Workers) -> np.ndarray:
         state, training = self._state, self._state.training
-        score, rank = self._declare(state.setting), min(max(state.k, 1), len(training.points))
+        score, rank = self._declare(state.setting), min(max(state.k, 1), training.n_points)
         lists = nearest(training, queries, rank, workers)
         near = Neighborhoods(lists, ranked_distances(lists, rank), np.zeros(len(queries), np.int64))
 
@@ -188,14 +188,19 @@ class GraphDetector(MeasuringDetector):
         return scores
 
 
-def _view(score: Score, state: GraphState, near: Neighborhoods, queries: np.ndarray) -> View:
-    """The training points as `state` knows them, and room for the subjects' own numbers."""
-    training, n = state.training, len(queries)
-    points = training.points
-    if issparse(points):  # no step will read them
-        points = queries = np.empty((0, 0))
+def _view(
+    score: Score, state: GraphState, near: Neighborhoods, queries: np.ndarray | None = None
+) -> View:
+    """The training points as `state` knows them, and room for the subjects' own numbers.
+
+    The subjects are `queries`, or else the training points.
+    """
+    training, n = state.training, len(near.copies)
+    points = subjects = np.empty((0, 0))
+    if score.geometric and not issparse(training.stored):
+        points, subjects = training.points, training.points if queries is None else queries
     known = training.weights, points, state.k_distances, state.values
-    own: tuple = queries, np.empty(n), np.empty(n), np.zeros(n, np.int64), NO_LISTS, state.summary
+    own: tuple = subjects, np.empty(n), np.empty(n), np.zeros(n, np.int64), NO_LISTS, state.summary
     return View(training.metric.code, state.k, score.constant, near, *known, *own)
 
 

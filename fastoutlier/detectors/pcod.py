@@ -154,7 +154,7 @@ class PCOD(MeasuringDetector):
 
     def _score_batch(self, queries: np.ndarray, workers: Workers) -> np.ndarray:
         state, training, size = self._state, self._state.training, self.min_clique_size_
-        rank = min(first_look(size) + 1, len(training.points))
+        rank = min(first_look(size) + 1, training.n_points)
         neighbors = search.nearest(training, queries, rank, workers)
         nearest = ranked_distances(neighbors, 1)
         scores = state.point_scores[neighbors.points[neighbors.starts]]

@@ -92,14 +92,16 @@ def without_round_off(
     if training.round_off is not None or not graph.k or (X is None and not keeps_rows):
         return graph
     # Such rows are each other's close neighbours, so the search has found them.
-    points, slack = training.points, training.slack
+    slack = training.slack
     is_close = ranked_distances(graph.neighborhoods.lists, 1) <= training.widest_round_off
     if not is_close.any():
         return graph
-    close = points[is_close] if X is None or keeps_rows else X[is_close[training.point_of_row]]
+    close = (
+        training.take(is_close) if X is None or keeps_rows else X[is_close[training.point_of_row]]
+    )
     if not (round_off := round_off_between(close, slack)):
         return graph
-    rows = points[training.point_of_row] if X is None else X
+    rows = training.take(training.point_of_row) if X is None else X
     search = "exact" if graph.estimated_recall is None else "approximate"
     settings = graph.n_neighbors, training.metric, search, workers, random_state
     graph = build_graph(snap(rows, round_off), *settings)

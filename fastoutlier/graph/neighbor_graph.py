@@ -50,7 +50,7 @@ class NeighborGraph:
     ) -> None:
         """`lists` holds each distinct point's neighbours, after the point itself."""
         self.training, self.n_neighbors, self.feature_names = training, n_neighbors, feature_names
-        self.k = min(n_neighbors, len(training.points) - 1)
+        self.k = min(n_neighbors, training.n_points - 1)
         self._others = lists._replace(starts=lists.starts + 1)
         self.estimated_recall = estimated_recall
 
@@ -80,7 +80,7 @@ class NeighborGraph:
         )
 
     def __repr__(self) -> str:
-        rows, points = len(self.training.point_of_row), len(self.training.points)
+        rows, points = len(self.training.point_of_row), self.training.n_points
         return f"<NeighborGraph: {rows:,} rows, {points:,} distinct, k={self.k}, {self.metric}>"
 
     @property

@@ -15,7 +15,7 @@ def check_queries(X: Any, training: TrainingSet, names: np.ndarray | None, kind:
     """X as checked rows with the training rows' columns."""
     rows = training.metric.check(X, 1)
     check_names(column_names(X), names, kind, 4)
-    check_width(rows, training.points.shape[1], kind)
+    check_width(rows, training.width, kind)
     return rows
 
 
@@ -59,4 +59,4 @@ def _count_and_rank(training: TrainingSet, n_queries: int, k: int) -> tuple[int,
             f"{k:,} neighbours need as many training rows, but n_samples = {n}. Lower n_neighbors."
         )
     require_neighbor_memory(n_queries, k)
-    return k, min(k, len(training.points))
+    return k, min(k, training.n_points)

@@ -19,7 +19,7 @@ _BITS = 32
 
 def remote_rows(training: TrainingSet, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The queries that provably tie with all points, and their distances, rounded to be shared."""
-    if len(training.points) < _LEAST_POINTS or not training.metric.is_compiled:
+    if training.n_points < _LEAST_POINTS or not training.metric.is_compiled:
         return np.empty(0, np.int64), np.empty(0)
     low, high = training.box
     if not len(cells := np.flatnonzero((queries < low) | (queries > high))):

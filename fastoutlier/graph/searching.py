@@ -21,7 +21,7 @@ def search_own(
 ) -> tuple[TrainingSet, Lists, float | None]:
     """The points that a graph keeps, their lists, and the recall of an approximate search."""
     check_choice("search", search, SEARCHES)
-    rank = min(k + 1, len(training.points))
+    rank = min(k + 1, training.n_points)
     if search == "approximate":
         random = check_random_state(random_state)
         if worth_approximating(training, rank):
@@ -36,7 +36,7 @@ def _merged(training: TrainingSet, lists: Lists) -> TrainingSet:
     """Rows that differ are copies all the same where the metric puts them at 0."""
     from scipy.sparse.csgraph import connected_components
 
-    lists, n = lists.compact(), len(training.points)
+    lists, n = lists.compact(), training.n_points
     entries = np.flatnonzero(lists.distances == 0)
     pairs = lists.stops.searchsorted(entries, "right"), lists.points[entries]
     _, groups = connected_components(coo_array((np.ones(len(entries)), pairs), (n, n)), False)

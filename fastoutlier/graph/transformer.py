@@ -123,7 +123,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
             raise ValueError(
                 f"n_neighbors={k} needs more training rows than the {self.n_samples_fit_} fitted."
             )
-        lists = nearest_to_own(training, min(k + 1, len(training.points)), self._workers())
+        lists = nearest_to_own(training, min(k + 1, training.n_points), self._workers())
         return NeighborGraph(training, lists, k).kneighbors(n_jobs=self.n_jobs)
 
     def _matrix(self, distances: np.ndarray, indices: np.ndarray, mode: str) -> csr_matrix:

@@ -44,7 +44,7 @@ if hasattr(os, "register_at_fork"):
 
 def worth_approximating(training: TrainingSet, rank: int) -> bool:
     """False where the audit and the repairs would search most points exactly anyway."""
-    return training.metric.is_compiled and len(training.points) > max(2 * AUDITED_POINTS, 4 * rank)
+    return training.metric.is_compiled and training.n_points > max(2 * AUDITED_POINTS, 4 * rank)
 
 
 def approximate_lists(
@@ -101,7 +101,7 @@ def searched_exactly(
     """A copy of `lists` in which the points `which` have their true neighbours."""
     if not len(which):
         return lists
-    exact = nearest(training, training.points[which], rank, workers).compact()
+    exact = nearest(training, training.take(which), rank, workers).compact()
     return lists.replaced(which, exact, len(lists.points))
 
 

@@ -56,7 +56,7 @@ def _should_scan(training: TrainingSet, queries: np.ndarray) -> bool:
 
 def _layout(training: TrainingSet) -> _Layout:
     def build() -> _Layout:
-        sample = np.sort(training.points[spaced(len(training.points), 1023)], axis=0)
+        sample = np.sort(training.points[spaced(training.n_points, 1023)], axis=0)
         centre = sample[len(sample) // 2].copy()
         return _Layout(centre, _radii(training.metric.code, training.points, centre))
 

@@ -14,13 +14,21 @@ from fastoutlier.index.protocol import ENTRY_BYTES, Answer, Request, require_gra
 from fastoutlier.space.training import TrainingSet
 
 _CHUNK_PAIRS = 1 << 21
+_FIRST_ROWS = 32
 
 
 class PairwiseIndex(NamedTuple):
     training: TrainingSet
 
     def serves(self, queries: np.ndarray) -> bool:
-        return not self.training.metric.is_compiled
+        """Also a loaded model's first few rows, until they have cost about what an index does."""
+        training, structures = self.training, self.training.structures
+        if not training.metric.is_compiled:
+            return True
+        if structures.keys() - {"rows measured"}:
+            return False
+        structures["rows measured"] = structures.get("rows measured", 0) + len(queries)
+        return structures["rows measured"] <= min(_FIRST_ROWS, training.n_points // 1000)
 
     def takes(self, answer: Answer) -> np.ndarray:
         return np.ones(len(answer.left), bool)
@@ -30,7 +38,7 @@ class PairwiseIndex(NamedTuple):
 
         def reaches_of(table: np.ndarray) -> np.ndarray:
             last = np.partition(table, request.rank - 1, axis=1)[:, request.rank - 1, None]
-            if not (last <= LARGEST_VALUE).all():
+            if not (self.training.metric.is_compiled or (last <= LARGEST_VALUE).all()):
                 raise ValueError(
                     f"The metric {self.training.metric.name!r} gives NaN or infinity for so many "
                     "pairs that a row has too few neighbours. Look for empty rows in X."
@@ -47,7 +55,7 @@ class PairwiseIndex(NamedTuple):
         self, request: Request, reaches_of: Callable[[np.ndarray], np.ndarray], workers: Workers
     ) -> Lists:
         training, (queries, rank, own, _) = self.training, request
-        metric, points, rows = training.metric, training.points, training.first_rows
+        metric, points, rows = training.metric, training.compact, training.first_rows
 
         def lists_of(start: int, stop: int) -> Lists:
             table = metric.distances(queries[start:stop], points, rows)

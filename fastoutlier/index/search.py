@@ -56,7 +56,7 @@ def _search(training: TrainingSet, request: Request, workers: Workers) -> Lists:
 
 def _guessed_radii(training: TrainingSet, request: Request, workers: Workers) -> np.ndarray:
     """Radii from a sample of the points, wide enough that few lists fall short."""
-    n = len(training.points)
+    n = training.n_points
     guides = spaced(n, max(_GUIDE_RANK, int(n * _GUIDE_RANK / (1.3 * request.rank))))
     guide = TrainingSet(training.metric, training.points[training.tree(workers).order[guides]])
     return ranked_distances(nearest(guide, request.queries, _GUIDE_RANK, workers), _GUIDE_RANK)

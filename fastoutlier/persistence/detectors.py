@@ -173,7 +173,7 @@ def _unpack_state(kind: Any, saved: Record, known: SimpleNamespace) -> Any:
 def _unpack_field(kind: Any, saved: Record, name: str, known: SimpleNamespace) -> Any:
     if kind is TrainingSet:
         training = unpack_training(saved, known.columns)
-        known.points, known.rows = len(training.points), len(training.point_of_row)
+        known.points, known.rows = training.n_points, len(training.point_of_row)
         return training
     if kind is Encoding:
         encoding = unpack_encoding(saved.record(name))

@@ -79,7 +79,7 @@ def unpack_names(saved: Record, width: int) -> np.ndarray | None:
 def pack_graph(graph: NeighborGraph) -> Tree:
     lists, names = graph.neighborhoods.lists.compact(), graph.feature_names
     return pack_training(graph.training) | {
-        "n_features": graph.training.points.shape[1],
+        "n_features": graph.training.width,
         "feature_names": None if names is None else list(names),
         "n_neighbors": graph.n_neighbors,
         "estimated_recall": graph.estimated_recall,
@@ -92,7 +92,7 @@ def pack_graph(graph: NeighborGraph) -> Tree:
 def unpack_graph(saved: Record) -> NeighborGraph:
     training = unpack_training(saved, width := saved.integer("n_features", 1))
     training.round_off = None  # a detector's fit looks for it
-    n, k = len(training.points), saved.integer("n_neighbors", 1)
+    n, k = training.n_points, saved.integer("n_neighbors", 1)
     # Only given lists may fall short, where they hold copies.
     least = min(k if training.metric.has_coordinates else 1, n - 1)
     sizes = saved.array("sizes", np.int64, (n,), least, n - 1)

@@ -15,16 +15,18 @@ from fastoutlier._kernels.search.tile import LANES
 from fastoutlier._kernels.search.tree import MAX_DEPTH, Splits, Tree, descend, grow, link
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import as_kernel_array
+from fastoutlier.space.copies import CHUNK_VALUES, first_copies
 from fastoutlier.space.sampling import bulk_scale, spaced
 
 _BUCKETS = 64
 _MOST_BUCKET_ROWS = 8192
 _LEAST_BUCKET_VALUES = 1 << 14
 _ROWS_PER_SAMPLE = 64
+_WIDE_COLUMNS, _WIDE_WORK = 96, 10**11
 
 
 class Collapsed(NamedTuple):
-    """Distinct points in the tree's order, their copies, and the point that each row is."""
+    """Distinct points, in the order of any tree, their copies, and the point that each row is."""
 
     points: np.ndarray
     weights: np.ndarray
@@ -93,8 +95,32 @@ def _grow_buckets(X: np.ndarray, workers: Workers) -> tuple[list[_Bucket], Split
     return buckets, splits
 
 
+def is_wide(n: int, columns: int) -> bool:
+    """Whether rows are so wide and so many that a tree is seldom worth growing, as embeddings are."""
+    return columns >= _WIDE_COLUMNS and n * n * columns >= _WIDE_WORK
+
+
 def collapse(X: np.ndarray, workers: Workers) -> Collapsed:
-    """The distinct points of checked rows, as float64. They share no memory with X."""
+    """The distinct points of checked rows. They share no memory with X."""
+    return _collapse_by_hash(X, workers) if is_wide(*X.shape) else _collapse_in_tree(X, workers)
+
+
+def _collapse_by_hash(X: np.ndarray, workers: Workers) -> Collapsed:
+    points = np.empty(X.shape, np.float32 if np.can_cast(X.dtype, np.float32) else np.float64)
+    size, workers = 1 + CHUNK_VALUES // X.shape[1], workers._replace(progress=False)
+    zero = points.dtype.type(0)  # adding it turns -0.0 into 0.0
+    workers.over_ranges(lambda a, b: np.add(X[a:b], zero, out=points[a:b]), len(X), size)
+    kept, point_of_row, weights = np.unique(first_copies(points, workers), False, True, True)
+    if len(kept) < len(X) / 2:
+        points = points[kept]
+    elif len(kept) < len(X):  # in place, since a copy would double the memory
+        for start in range(0, len(kept), size):
+            part = kept[start : start + size]
+            points[start : start + len(part)] = points[part]
+    return Collapsed(points[: len(kept)], weights, point_of_row.astype(np.int32), None)
+
+
+def _collapse_in_tree(X: np.ndarray, workers: Workers) -> Collapsed:
     # Embeddings come as float32, and a float64 copy of them would double a fit's memory.
     X = as_kernel_array(X, np.float32 if X.dtype == np.float32 else np.float64)
     buckets, splits = _grow_buckets(X, workers)
@@ -110,7 +136,7 @@ def collapse(X: np.ndarray, workers: Workers) -> Collapsed:
 
 def tree_over(points: np.ndarray, workers: Workers) -> Tree:
     """A tree over points that keep their numbering."""
-    collapsed = collapse(points, workers)
+    collapsed = _collapse_in_tree(points, workers)
     if len(collapsed.points) < len(points):
         raise ValueError("An index needs distinct points, but some are copies of others.")
     order = np.empty(len(points), np.int64)

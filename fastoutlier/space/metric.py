@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastoutlier._kernels.search.distance import UNCOMPILED
+from fastoutlier._kernels.search.distance import UNCOMPILED, all_distances
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import LARGEST_VALUE, as_kernel_array, check_rows, largest_magnitude
 from fastoutlier.space.collapse import Collapsed, collapse
@@ -73,8 +73,8 @@ class Metric:
         return points
 
     def distances(self, queries: np.ndarray, points: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Every pair, for a metric that is not compiled. `rows` has a training row a point."""
-        raise NotImplementedError
+        """From each query to each point. `rows` holds a training row for each point."""
+        return all_distances(self.code, queries, points)
 
     def collapse(self, X: np.ndarray, workers: Workers) -> Collapsed:
         """The distinct points of checked rows."""

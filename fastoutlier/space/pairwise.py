@@ -7,6 +7,7 @@ import numpy as np
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import as_kernel_array, check_rows
 from fastoutlier.space.collapse import Collapsed
+from fastoutlier.space.copies import as_keys
 from fastoutlier.space.metric import Metric
 
 
@@ -20,12 +21,12 @@ class Pairwise(Metric):
 
     def collapse(self, X: np.ndarray, workers: Workers) -> Collapsed:
         points = self.prepare(X)
-        _, firsts, point_of_row, weights = np.unique(_as_keys(points), True, True, True)
+        _, firsts, point_of_row, weights = np.unique(as_keys(points), True, True, True)
         return Collapsed(points[firsts], weights, point_of_row.astype(np.int32), None)
 
     def distances(self, queries: np.ndarray, points: np.ndarray, rows: np.ndarray) -> np.ndarray:
         table = self._measure(queries, points)
-        keys, own = _as_keys(points), _as_keys(queries)
+        keys, own = as_keys(points), as_keys(queries)
         places = np.minimum(keys.searchsorted(own), len(keys) - 1)
         equal = np.flatnonzero(keys[places] == own)
         table[equal, places[equal]] = 0.0
@@ -68,7 +69,3 @@ class WithGaps(Pairwise):
 
     def could_prepare(self, points: np.ndarray) -> bool:
         return super().could_prepare(np.where(np.isnan(points), 0.0, points))
-
-
-def _as_keys(points: np.ndarray) -> np.ndarray:
-    return points.view(f"V{points.itemsize * points.shape[1]}")[:, 0]

@@ -37,7 +37,7 @@ def spaced(total: int, count: int) -> np.ndarray:
 def sampled_centre(points: np.ndarray) -> np.ndarray:
     """A middle that outliers don't move."""
     sample = points[:: 1 + len(points) // 64]
-    return np.sort(sample, axis=0)[len(sample) // 2].copy()
+    return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
 
 
 def sample_by_value(X: np.ndarray, count: int, random: np.random.RandomState) -> np.ndarray:

@@ -50,7 +50,7 @@ class Stretched(Metric):
             raise ValueError(f"metric_params of {self.name}: {problem}.")
 
     def learn(self, X: np.ndarray) -> Self:
-        centre = sampled_centre(X).astype(float)  # so that a large offset costs no digits
+        centre = sampled_centre(X)  # so that a large offset costs no digits
         stretch = self._stretch if self.params else self._estimate(X - centre)
         return replace(self, learned={"centre": centre, "stretch": stretch})
 

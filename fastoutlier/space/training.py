@@ -13,7 +13,8 @@ from fastoutlier._kernels.search.tree import Tree
 from fastoutlier._memory import TooLargeError, require_memory
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier._round_off import RoundOff, slack_of, snap
-from fastoutlier.space.collapse import Collapsed, tree_over
+from fastoutlier._validation import as_kernel_array
+from fastoutlier.space.collapse import Collapsed, is_wide, tree_over
 from fastoutlier.space.metric import Metric
 from fastoutlier.space.sparse_rows import SparseRows
 
@@ -37,11 +38,13 @@ class TrainingSet:
         round_off: RoundOff | None = None,
         slack: float = FLOAT64,
     ) -> None:
-        """`round_off` is what was taken out of the rows, or None if they are kept exactly.
+        """The points may be of any type that holds them exactly.
 
+        `round_off` is what was taken out of the rows, or None if they are kept exactly.
         `slack` is the round-off of the type that they came in.
         """
-        self.metric, self.points, self.round_off, self.slack = metric, points, round_off, slack
+        self.metric, self.stored, self.round_off, self.slack = metric, points, round_off, slack
+        self.n_points, self.width = points.shape
         self.point_of_row = np.arange(len(points)) if point_of_row is None else point_of_row
         self.structures: dict[Hashable, Any] = {}
 
@@ -49,7 +52,8 @@ class TrainingSet:
     def of(cls, X: np.ndarray, metric: Metric, workers: Workers) -> "TrainingSet":
         """Collapse checked rows into memory of their own."""
         require_memory(
-            X.size * 20 * metric.has_coordinates + len(X) * 32,
+            X.size * (10 if is_wide(*X.shape) and X.itemsize <= 4 else 20) * metric.has_coordinates
+            + len(X) * 32,
             f"Indexing {len(X):,} rows of {X.shape[1]:,} columns",
             "Fit on a sample, and score the other rows with score_samples.",
         )
@@ -66,10 +70,27 @@ class TrainingSet:
         """Without the distances of a precomputed fit, which new rows have no use for."""
         if self.metric.has_coordinates:
             return self
-        return TrainingSet(self.metric, SparseRows(self.points.shape), self.point_of_row)
+        return TrainingSet(self.metric, SparseRows(self.stored.shape), self.point_of_row)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.metric, self.points, self.point_of_row, self.round_off, self.slack)
+        return type(self), (self.metric, self.stored, self.point_of_row, self.round_off, self.slack)
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """In float64. That may double their memory, so what wide rows need does without it."""
+        return self.take(slice(None))
+
+    @cached_property
+    def compact(self) -> np.ndarray:
+        """The points in float32 if that holds them and they are wide, and else in float64."""
+        if is_wide(*self.stored.shape) and np.can_cast(self.stored.dtype, np.float32):
+            return as_kernel_array(self.stored, np.float32)
+        return self.points
+
+    def take(self, which: Any) -> np.ndarray:
+        """Some of `points`."""
+        points = self.stored[which]
+        return as_kernel_array(points) if isinstance(points, np.ndarray) else points
 
     def built(self, name: Hashable, build: Callable[[], Built]) -> Built:
         """A structure over the points. It is built on first use, and never pickled or saved."""
@@ -82,12 +103,12 @@ class TrainingSet:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        return np.bincount(self.point_of_row, minlength=len(self.points))
+        return np.bincount(self.point_of_row, minlength=self.n_points)
 
     @cached_property
     def rows_by_point(self) -> tuple[np.ndarray, np.ndarray]:
         """`(rows, starts)`: point o's rows are `rows[starts[o]:starts[o + 1]]`, in rising order."""
-        return group_by(np.array(self.point_of_row), len(self.points))
+        return group_by(np.array(self.point_of_row), self.n_points)
 
     @cached_property
     def first_rows(self) -> np.ndarray:
@@ -97,18 +118,18 @@ class TrainingSet:
     @cached_property
     def box(self) -> tuple[np.ndarray, np.ndarray]:
         """Each column's least and greatest value."""
-        return self.points.min(axis=0), self.points.max(axis=0)
+        return self.stored.min(axis=0).astype(float), self.stored.max(axis=0).astype(float)
 
     @cached_property
     def widest_round_off(self) -> float:
-        return self.metric.widest_round_off(self.points, self.slack)
+        return self.metric.widest_round_off(self.stored, self.slack)
 
     def are_copies(self, queries: np.ndarray, lists: Lists) -> np.ndarray:
         """Whether each new row equals the first point of its list, up to round-off."""
         distances = lists.distances[lists.starts]
         copies = distances <= self.metric.copy_distance
         if (unsure := ~copies & (distances <= self.widest_round_off)).any():
-            points = self.points[lists.points[lists.starts[unsure]]]
+            points = self.take(lists.points[lists.starts[unsure]])
             copies[unsure] = are_equal(queries[unsure], points, self.slack).all(axis=1)
         return copies
 

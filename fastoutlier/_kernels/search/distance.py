@@ -66,6 +66,11 @@ def per_metric(builder: Any, metric: Any, build: Callable[[Any], Any], steps: Se
     return builder.load(result)
 
 
+def _doubles(builder: Any, rows: Array, row: Any, column: Any, width: int) -> Any:
+    values, kind = rows.load([row, column], width), ir.VectorType(ir.DoubleType(), width)
+    return values if values.type == kind else builder.fpext(values, kind)
+
+
 def _fold(
     builder: Any,
     combine: Callable[..., Any],
@@ -82,14 +87,16 @@ def _fold(
 
         def step(index: Any, totals: list[Any]) -> list[Any]:
             column = builder.add(first, builder.mul(index, INT64(width)))
-            own, terms = a.load([i, column], width), zip(totals, others, strict=True)
-            return [combine(builder, total, own, b.load([j, column], width)) for total, j in terms]
+            own, terms = _doubles(builder, a, i, column, width), zip(totals, others, strict=True)
+            return [
+                combine(builder, t, own, _doubles(builder, b, j, column, width)) for t, j in terms
+            ]
 
         return accumulate(builder, steps, totals, step)
 
     columns = a.shape[1]
     rest = builder.urem(columns, INT64(_WIDTH))
-    zero = ir.Constant(ir.VectorType(a.element, _WIDTH), None)
+    zero = ir.Constant(ir.VectorType(ir.DoubleType(), _WIDTH), None)
     totals = fold(INT64(0), builder.udiv(columns, INT64(_WIDTH)), [zero] * len(others))
     totals = [fold_lanes(builder, merge, total) for total in totals]
     totals = fold(builder.sub(columns, rest), rest, totals)
@@ -127,7 +134,7 @@ def squared_length(rows: np.ndarray, i: int) -> float:
 
 @helper
 def distance(metric: int, a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
-    """The distance between rows `a[i]` and `b[j]`, both float64 and C-contiguous."""
+    """The distance between rows `a[i]` and `b[j]`, C-contiguous and of either float type."""
     if metric == MANHATTAN:
         return _sum_of_absolutes(a, i, b, j)
     if metric == CHEBYSHEV:
@@ -161,7 +168,7 @@ def _from_squares(
     scale = 2.0**600 if squares < 1 else 2.0**-600
     squares = 0.0
     for column in range(a.shape[1]):
-        difference = (a[i, column] - b[j, column]) * scale
+        difference = (np.float64(a[i, column]) - b[j, column]) * scale
         squares += difference * difference
     return math.sqrt(squares) / scale
 
@@ -210,4 +217,17 @@ def paired_distances(
     out = np.empty(len(rows_a))
     for i in range(len(rows_a)):
         out[i] = distance(metric, a, rows_a[i], b, rows_b[i])
+    return out
+
+
+@kernel
+def all_distances(metric: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """From each row of a to each of b. A few rows of b at a time stay in the cache."""
+    out, rows = np.empty((len(a), len(b))), np.empty(4 * _TOGETHER, np.int32)
+    for first in range(0, len(b), len(rows)):
+        count = min(len(rows), len(b) - first)
+        for at in range(count):
+            rows[at] = first + at
+        for i in range(len(a)):
+            fill_distances(metric, a, i, b, rows, count, out[i, first:])
     return out
