@@ -28,5 +28,6 @@ from fastoutlier.persistence import load as load
 from fastoutlier.persistence import save as save
 from fastoutlier.streaming import SlidingWindow as SlidingWindow
 from fastoutlier.table_model import TableModel as TableModel
+from fastoutlier.top import top_outliers as top_outliers
 
 __version__: str

@@ -170,6 +170,9 @@ def largest_magnitude(X: np.ndarray) -> float:
     """NaN if X holds one."""
     if X.dtype == np.float64 and X.flags.carray:
         return largest_absolute(X.ravel())
+    if X.dtype == np.float16:  # which NumPy compares slowly; magnitudes rise with their bits
+        bits = max(int(X.view(np.int16).max()), int(X.view(np.uint16).max()) - 2**15)
+        return float(np.uint16(bits).view(np.float16))
     return max(float(X.max()), -float(X.min()))
 
 

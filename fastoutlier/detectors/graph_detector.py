@@ -18,7 +18,7 @@ from fastoutlier.detectors.steps import run_step, score_graph, score_new_rows
 from fastoutlier.graph.building import detector_graph, warn_if_shrunk
 from fastoutlier.graph.neighbor_graph import NeighborGraph
 from fastoutlier.graph.remote import equidistant, remote_rows
-from fastoutlier.index.search import nearest
+from fastoutlier.index.approximate import nearest_as_fitted
 from fastoutlier.space.metric import Metric
 from fastoutlier.space.training import TrainingSet
 
@@ -172,7 +172,7 @@ class GraphDetector(MeasuringDetector):
     def _score_searched(self, queries: np.ndarray, workers: Workers) -> np.ndarray:
         state, training = self._state, self._state.training
         score, rank = self._declare(state.setting), min(max(state.k, 1), training.n_points)
-        lists = nearest(training, queries, rank, workers)
+        lists = nearest_as_fitted(training, queries, rank, workers)
         near = Neighborhoods(lists, ranked_distances(lists, rank), np.zeros(len(queries), np.int64))
 
         def score_new(queries: np.ndarray, near: Neighborhoods) -> np.ndarray:

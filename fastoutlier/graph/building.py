@@ -78,11 +78,15 @@ def detector_graph(
 ) -> NeighborGraph:
     """The graph of checked rows, up to round-off."""
     graph = build_graph(X, n_neighbors, metric, search, workers, random_state)
-    return without_round_off(graph, workers, random_state, X)
+    return without_round_off(graph, workers, random_state, X, search)
 
 
 def without_round_off(
-    graph: NeighborGraph, workers: Workers, random_state: Any = 0, X: np.ndarray | None = None
+    graph: NeighborGraph,
+    workers: Workers,
+    random_state: Any = 0,
+    X: np.ndarray | None = None,
+    search: str | None = None,
 ) -> NeighborGraph:
     """The graph that detectors score: the given one, unless round-off parts some of its rows.
 
@@ -102,7 +106,7 @@ def without_round_off(
     if not (round_off := round_off_between(close, slack)):
         return graph
     rows = training.take(training.point_of_row) if X is None else X
-    search = "exact" if graph.estimated_recall is None else "approximate"
+    search = search or ("exact" if graph.estimated_recall is None else "approximate")
     settings = graph.n_neighbors, training.metric, search, workers, random_state
     graph = build_graph(snap(rows, round_off), *settings)
     graph.training.round_off, graph.training.slack = round_off, slack

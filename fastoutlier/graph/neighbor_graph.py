@@ -23,7 +23,7 @@ from fastoutlier._validation import check_count
 from fastoutlier.graph.given import matrix_of_lists
 from fastoutlier.graph.queries import check_queries, nearest_to_new, require_neighbor_memory
 from fastoutlier.graph.searching import search_own
-from fastoutlier.index.descent import searched_exactly
+from fastoutlier.index.approximate import searched_exactly
 from fastoutlier.space.metrics import METRICS
 from fastoutlier.space.training import TrainingSet
 

@@ -9,19 +9,23 @@ from sklearn.utils import check_random_state
 from fastoutlier._kernels.search.lists import Lists, ranked_distances
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_choice
-from fastoutlier.index.descent import approximate_lists, worth_approximating
+from fastoutlier.index.approximate import approximate_lists, bounding_lists, worth_approximating
 from fastoutlier.index.search import nearest_to_own
 from fastoutlier.space.training import TrainingSet
 
 SEARCHES = ("exact", "approximate")
+BOUNDS: Any = object()  # in place of a search: the cheapest lists, with an unknown recall
 
 
 def search_own(
     training: TrainingSet, k: int, search: str, workers: Workers, random_state: Any = 0
 ) -> tuple[TrainingSet, Lists, float | None]:
     """The points that a graph keeps, their lists, and the recall of an approximate search."""
-    check_choice("search", search, SEARCHES)
     rank = min(k + 1, training.n_points)
+    if search is not BOUNDS:
+        check_choice("search", search, SEARCHES)
+    elif bounds := bounding_lists(training, rank, workers):
+        return training, bounds, 0.0
     if search == "approximate":
         random = check_random_state(random_state)
         if worth_approximating(training, rank):

@@ -12,7 +12,7 @@ from fastoutlier.index.plan import SearchPlan, make_plan
 from fastoutlier.index.protocol import Index, RadiusSearch, Request, Shortlists, SpecialIndex
 from fastoutlier.index.radius import RadiusIndex
 from fastoutlier.index.scan import FlatSearch, ScanIndex
-from fastoutlier.index.tree import TreeIndex, drop_tree_searches
+from fastoutlier.index.tree import TreeIndex
 from fastoutlier.space.training import TrainingSet
 
 # A shortlist's cost grows with the square of its length, so longer lists come from radii.
@@ -31,6 +31,7 @@ def indexes_for(training: TrainingSet, request: Request, workers: Workers) -> It
             yield ScanIndex(training, scan, plan.shortlists, plan.margin)
             longer = Shortlists(4 * plan.shortlists.capacity)
             yield ScanIndex(training, scan, longer, 1.25 * plan.margin)
+            yield PairwiseIndex(training)
         yield TreeIndex(training, plan.shortlists, np.float32)
         yield RadiusIndex(training, np.float32)
         yield TreeIndex(training, plan.shortlists, np.float64)
@@ -48,8 +49,6 @@ def _special(training: TrainingSet, queries: np.ndarray) -> Iterator[SpecialInde
 
 def _flat_search(training: TrainingSet, plan: SearchPlan, workers: Workers) -> FlatSearch:
     assert plan.frame
-    points, tree = training.points, training.tree(workers)
     if plan.coding:
-        drop_tree_searches(training)  # from now on, they are seldom used
-        return CodeSearch(points, tree, plan.frame, plan.coding, workers)
-    return FlatSearch(points, tree, plan.frame, plan.prunes, workers)
+        return CodeSearch(training.compact, plan.frame, plan.coding, workers)
+    return FlatSearch(training.compact, training.tree(workers), plan.frame, plan.prunes, workers)

@@ -5,22 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_limits
 
 from fastoutlier._kernels.auto.small_tiles import to_blocks
-from fastoutlier._kernels.search.byte_products import PRODUCTS
 from fastoutlier._kernels.search.codes import BALL, BOX, CHUNK, Projection, project
-from fastoutlier._kernels.search.distance import is_squared
 from fastoutlier.index.scan import Frame
 from fastoutlier.space.sampling import spaced
 
-# Below these sizes, byte codes cannot win back what probing for them takes.
-_LEAST_COLUMNS, _LEAST_CYCLES = 96, 2 * 10**9
 _SAMPLE_ROWS = 2048
-_MOST_CHUNKS, _LEADING_AXES, _ROUNDS = 4, 16, 2
+_MOST_CHUNKS, _ROUNDS = 4, 2
 _COMPARED_ROWS = 512
 # While a scan runs, bounds are too wide by the less of these shares: of the k-distance, and of
 # the way from there to the usual distance.
-_SLACK, _SLACK_OF_GAP = 0.05, 0.14
+_SLACK, _SLACK_OF_GAP = 0.02, 0.14
 # Where neighbours lie past this share of the usual distance, a few axes can rule nothing out.
 _NO_CONTRAST = 0.85
 
@@ -28,36 +25,22 @@ _NO_CONTRAST = 0.85
 class Coding(NamedTuple):
     projection: Projection
     coordinates: int
-    leading: np.ndarray | None  # the first few axes, along which points are put in order
     cycles: float  # that a pair is expected to take
     shuffles: bool  # no order would bring near points together, so a random one is taken
 
 
 def coding_for(
-    points: np.ndarray,
-    frame: Frame,
-    probes: np.ndarray,
-    lengths: np.ndarray,
-    rank: int,
-    to_beat: float,
-) -> Coding | None:
-    """The best coding, if a pair takes clearly fewer cycles than `to_beat`, which may be infinite.
-
-    `lengths` are the probes' Euclidean distances to their neighbours of this rank.
-    """
-    (n, columns), forced = points.shape, to_beat == np.inf
-    is_large = columns >= _LEAST_COLUMNS and to_beat * n * n / 2 >= _LEAST_CYCLES
-    # Without an instruction for them, byte products are not known to be faster than 16-bit ones.
-    if not is_squared(frame.metric) or not (forced or (PRODUCTS.instruction and is_large)):
-        return None
-    rows = frame.rows(points[spaced(n, _SAMPLE_ROWS)]), frame.rows(probes)
+    points: np.ndarray, frame: Frame, probes: np.ndarray, lengths: np.ndarray, rank: int
+) -> Coding:
+    """`lengths` are the probes' Euclidean distances to their neighbours of this rank."""
+    rows = frame.rows(points[spaced(len(points), _SAMPLE_ROWS)]), frame.rows(probes)
     radii = np.minimum(lengths, 2 * frame.radius / frame.scale) * frame.scale
-    coding = best_coding(*rows, radii, n, rank, axes_anyway=forced)
-    return coding if coding.cycles < 0.9 * to_beat else None
+    with threadpool_limits(1, "blas"):  # its threads would gain little, and spin on into the scan
+        return best_coding(*rows, radii, len(points), rank)
 
 
 def best_coding(
-    sample: np.ndarray, probes: np.ndarray, radii: np.ndarray, n: int, rank: int, axes_anyway: bool
+    sample: np.ndarray, probes: np.ndarray, radii: np.ndarray, n: int, rank: int
 ) -> Coding:
     """`sample` and `probes` are int16 rows of a grid of n points, and `radii` are in its unit."""
     columns, mean = sample.shape[1], sample.mean(axis=0)
@@ -66,7 +49,7 @@ def best_coding(
     usual = np.sqrt(2 * compared.var(axis=0).sum())
     bounds = radii + np.clip(_SLACK_OF_GAP * (usual - radii), 0, _SLACK * radii)
     promising = np.median(radii) < _NO_CONTRAST * usual
-    if most := min(columns // CHUNK, _MOST_CHUNKS) * bool(promising or axes_anyway):
+    if most := min(columns // CHUNK, _MOST_CHUNKS) * bool(promising):
         axes = _principal_axes((sample - mean).astype(np.float32), most * CHUNK - 1)
         choices += [
             (axes[:, : count - 1], count) for count in range(CHUNK, most * CHUNK + 1, CHUNK)
@@ -81,13 +64,12 @@ def best_coding(
         scale = BALL / max(float(np.quantile(lengths, 0.8)), 1.0)
         rows = (rows * scale).clip(-BOX, BOX) * (BALL / np.maximum(lengths * scale, BALL))
         own, others = np.split(rows.reshape(-1, count), [len(probes)])
-        squares = cdist(own, others, "sqeuclidean")  # BLAS's threads would spin on into the scan
+        squares = cdist(own, others, "sqeuclidean")
         reaches = scale * bounds + 2.3 * (count / 12) ** 0.5
         surviving = np.mean(squares < reaches[:, None] ** 2) + 6 * rank / n
         cycles = 0.3 + 1.15 * count / CHUNK + surviving * (40 + columns / 8)
-        leading = None if axes is None else axes[:, :_LEADING_AXES].copy()
         shuffles = axes is None and not promising
-        return Coding(projection._replace(scale=scale), count, leading, float(cycles), shuffles)
+        return Coding(projection._replace(scale=scale), count, float(cycles), shuffles)
 
     return min((coding(*choice) for choice in choices), key=lambda coding: coding.cycles)
 
@@ -104,8 +86,8 @@ def _principal_axes(rows: np.ndarray, count: int) -> np.ndarray:
 
 def _blocks(axes: np.ndarray | None, count: int) -> tuple[np.ndarray, np.ndarray]:
     if axes is None:
-        return np.empty((0, 0, 0)), np.empty((0, 0, 0))
-    return to_blocks(axes.T), to_blocks(_rotation(count))
+        return np.empty((0, 0, 0)), np.empty(0)
+    return to_blocks((axes @ _rotation(count)[:-1]).T), _rotation(count)[-1].copy()
 
 
 @cache

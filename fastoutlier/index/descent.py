@@ -1,4 +1,4 @@
-"""Approximate search: NN-descent proposes neighbours, and exact searches mend and audit them."""
+"""The approximate index for what cells don't serve: NN-descent, from pynndescent."""
 
 import os
 import threading
@@ -9,17 +9,16 @@ import numpy as np
 
 from fastoutlier._kernels.jit import like_our_kernels
 from fastoutlier._kernels.search.candidates import measure_candidates, to_single
-from fastoutlier._kernels.search.distance import CHEBYSHEV, MANHATTAN, TIE, as_length
+from fastoutlier._kernels.search.distance import CHEBYSHEV, MANHATTAN, as_length
 from fastoutlier._kernels.search.lists import Lists, ranked_distances
+from fastoutlier._kernels.search.settle import BLURRED
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier.index.openmp import require_threads
-from fastoutlier.index.search import nearest
+from fastoutlier.index.protocol import Answer
 from fastoutlier.space.sampling import sampled_centre, spaced, unit_scale
 from fastoutlier.space.training import TrainingSet
 
-AUDITED_POINTS = 500
-POOR_RECALL = 0.9
 # Narrower graphs leave NN-descent too few paths to follow.
 _LEAST_WIDTH = 21
 # A point's float32 rounding may be this share of its k-distance before it needs an exact search.
@@ -42,15 +41,10 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
-def worth_approximating(training: TrainingSet, rank: int) -> bool:
-    """False where the audit and the repairs would search most points exactly anyway."""
-    return training.metric.is_compiled and training.n_points > max(2 * AUDITED_POINTS, 4 * rank)
-
-
-def approximate_lists(
+def descend(
     training: TrainingSet, rank: int, random: np.random.RandomState, workers: Workers
-) -> tuple[Lists, float]:
-    """Each point and about its `rank - 1` nearest others, and the share of them that are right."""
+) -> Answer:
+    """Lists for the points themselves, but those with too few or too coarse candidates."""
     points, code = training.points, training.metric.code
     n, width = len(points), max(rank, _LEAST_WIDTH)
     require_memory(
@@ -71,38 +65,8 @@ def approximate_lists(
     radii = ranked_distances(lists, rank)
     lengths = as_length(code, radii)
     unsound = (lists.stops - starts < rank) | (errors > _BLUR * lengths)
-    lists = searched_exactly(training, lists, np.flatnonzero(unsound), rank, workers)
-
-    audited = np.unique(random.randint(n, size=AUDITED_POINTS))
-    exact = nearest(training, points[audited], rank, workers._replace(progress=False))
-    recall = _recall(lists.select(audited), exact, rank)
-    if recall < POOR_RECALL:
-        warnings.warn(
-            f"The approximate search found only about {recall:.0%} of the true neighbours, so "
-            "scores may be far off. Use search='exact', or reduce X to fewer columns first.",
-            stacklevel=2,
-        )
-    return lists, recall
-
-
-def _recall(found: Lists, exact: Lists, rank: int) -> float:
-    """The mean share of a true neighbourhood that was found. Ties count, as they do in scores."""
-    reaches = ranked_distances(exact, rank) * TIE
-    right = [
-        np.count_nonzero(found.distances[start + 1 : stop] <= reach)
-        for start, stop, reach in zip(found.starts, found.stops, reaches, strict=True)
-    ]
-    return float(np.mean(right / (exact.stops - exact.starts - 1)))
-
-
-def searched_exactly(
-    training: TrainingSet, lists: Lists, which: np.ndarray, rank: int, workers: Workers
-) -> Lists:
-    """A copy of `lists` in which the points `which` have their true neighbours."""
-    if not len(which):
-        return lists
-    exact = nearest(training, training.take(which), rank, workers).compact()
-    return lists.replaced(which, exact, len(lists.points))
+    n_left = len(left := np.flatnonzero(unsound))
+    return Answer(lists, room, left, np.full(n_left, BLURRED), np.full(n_left, np.inf))
 
 
 def _as_float32(points: np.ndarray, code: int, workers: Workers) -> tuple[np.ndarray, np.ndarray]:

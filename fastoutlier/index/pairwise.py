@@ -14,7 +14,7 @@ from fastoutlier.index.protocol import ENTRY_BYTES, Answer, Request, require_gra
 from fastoutlier.space.training import TrainingSet
 
 _CHUNK_PAIRS = 1 << 21
-_FIRST_ROWS = 32
+_FIRST_ROWS, _FEW_ROWS = 32, 256
 
 
 class PairwiseIndex(NamedTuple):
@@ -31,7 +31,9 @@ class PairwiseIndex(NamedTuple):
         return structures["rows measured"] <= min(_FIRST_ROWS, training.n_points // 1000)
 
     def takes(self, answer: Answer) -> np.ndarray:
-        return np.ones(len(answer.left), bool)
+        """A few rows are sooner measured in full than a tree is built."""
+        has_tree = np.float32 in self.training.structures
+        return np.full(len(answer.left), len(answer.left) <= _FEW_ROWS and not has_tree)
 
     def nearest(self, request: Request, workers: Workers) -> Answer:
         require_graph(request, 2 * ENTRY_BYTES * request.rank)
@@ -68,4 +70,4 @@ class PairwiseIndex(NamedTuple):
             raw = Lists(edges[:-1], edges[1:], columns.astype(np.int32), table[lines, columns])
             return tidied(raw, rank, start if own else -1)
 
-        return in_chunks(lists_of, len(queries), 1 + _CHUNK_PAIRS // len(points), workers)
+        return in_chunks(lists_of, len(queries), max(8, _CHUNK_PAIRS // len(points)), workers)

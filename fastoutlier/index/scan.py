@@ -130,10 +130,17 @@ class FlatSearch:
         )
         self._no_bounds = np.zeros(len(grid.ids), np.int32)
 
-    def nearest(self, job: Job, margin: float, workers: Workers, mutual: bool) -> None:
+    def nearest(
+        self,
+        job: Job,
+        margin: float,
+        workers: Workers,
+        mutual: bool,
+        scan: Callable[[Scan, Workers], None] | None = None,
+    ) -> None:
         """Fill in `job.found`, admitting candidates up to `margin` times the k-th filter value.
 
-        `mutual` says that the queries are the points themselves.
+        `mutual` says that the queries are the points themselves. Another `scan` may skip pairs.
         """
         queries = self.grid if mutual else self._grid_of(job.queries, workers)
         lists = aligned_zeros((len(queries.ids), job.capacity // WIDTH, WIDTH), np.float64)
@@ -142,8 +149,7 @@ class FlatSearch:
         work = Scan(
             self.frame.metric, queries, self.grid, tally, self._no_bounds, mutual, self.prunes
         )
-        run, columns = self._scanner(work, job.queries, workers)
-        (scan_pairs if mutual else scan_queries)(work, run, LANES * LANES * columns, workers)
+        (scan or self.scan)(work, workers)
         workers.over_ranges(
             lambda a, b: settle_scan(job, queries, tally, self.precision, a, b),
             len(queries.ids),
@@ -153,9 +159,9 @@ class FlatSearch:
     def _grid_of(self, queries: np.ndarray, workers: Workers) -> Grid:
         return self.frame.grid(queries, np.arange(len(queries)), full_blocks(len(queries)), workers)
 
-    def _scanner(self, work: Scan, queries: np.ndarray, workers: Workers) -> tuple[Scanner, int]:
-        """What scans two ranges of blocks, and its multiplications for a pair of rows."""
-        return partial(scan, work), 2 * self.grid.rows.shape[1]
+    def scan(self, work: Scan, workers: Workers) -> None:
+        run, columns = scan_pairs if work.mutual else scan_queries, 2 * self.grid.rows.shape[1]
+        run(work, partial(scan, work), LANES * LANES * columns, workers)
 
 
 class ScanIndex(NamedTuple):
@@ -165,14 +171,13 @@ class ScanIndex(NamedTuple):
     margin: float
 
     def takes(self, answer: Answer) -> np.ndarray:
-        """A few rows are sooner scanned again than the tree's blocks are built again."""
-        are_few = len(answer.left) <= len(answer.lists.starts) / 16
-        return (answer.reasons == CROWDED) & are_few & (np.float32 not in self.training.structures)
+        """Crowded rows are sooner scanned again than a tree is built."""
+        return (answer.reasons == CROWDED) & (np.float32 not in self.training.structures)
 
     def nearest(self, request: Request, workers: Workers) -> Answer:
         require_graph(request, 8 * self.shortlists.capacity + ENTRY_BYTES * request.rank)
         run = partial(self.search.nearest, margin=self.margin, workers=workers, mutual=request.own)
-        return by_shortlists(request, self.training.points, self.shortlists, run)
+        return by_shortlists(request, self.training.compact, self.shortlists, run)
 
 
 def scan_queries(job: _TwoGrids, run: Scanner, block_work: int, workers: Workers) -> None:
@@ -192,6 +197,11 @@ def scan_pairs(job: _TwoGrids, run: Scanner, work: int, workers: Workers) -> Non
     balanced = max(n_blocks / max(24, 6 * workers.threads), (_LEAST_WORK / work) ** 0.5)
     size = max(1, int(min(balanced, (_MOST_WORK / work) ** 0.5)))
     bands = [(start, min(start + size, n_blocks)) for start in range(0, n_blocks, size)]
+    in_pairs(bands, run, workers, "Scanning")
+
+
+def in_pairs(bands: list[tuple[int, int]], run: Scanner, workers: Workers, label: str) -> None:
+    """Run every pair of bands once, but never two at a time that share one."""
     locks = [threading.RLock() for _ in bands]
 
     def scan_bands(pair: tuple[int, int]) -> None:
@@ -199,7 +209,7 @@ def scan_pairs(job: _TwoGrids, run: Scanner, work: int, workers: Workers) -> Non
         with locks[a], locks[b]:
             run(bands[a], bands[b])
 
-    workers.map(scan_bands, _tournament(len(bands)), "Scanning")
+    workers.map(scan_bands, _tournament(len(bands)), label)
 
 
 def _tournament(n: int) -> list[tuple[int, int]]:

@@ -24,8 +24,8 @@ def nearest(
 
 def nearest_to_own(training: TrainingSet, rank: int, workers: Workers = SERIAL) -> Lists:
     """`nearest` of the points themselves, but faster. Each is first in its own list."""
-    lists = _search(training, Request(training.points, rank, own=True), workers)
-    if training.points.size > _MOST_IDLE_VALUES:
+    lists = _search(training, Request(training.compact, rank, own=True), workers)
+    if training.n_points * training.width > _MOST_IDLE_VALUES:
         drop_tree_searches(training)
     return lists
 
@@ -44,12 +44,15 @@ def _search(training: TrainingSet, request: Request, workers: Workers) -> Lists:
     queries, rank = request.queries, request.rank
     if rank > LONGEST_SHORTLIST and training.metric.is_compiled:
         require_graph(request, rank * 2 * ENTRY_BYTES)
+        request = request._replace(queries=training.points if request.own else queries)
         request = request._replace(radii=_guessed_radii(training, request, workers))
     indexes = indexes_for(training, request, workers)
     answer = next(indexes).nearest(request, workers)
     while len(answer.left):
         if (taken := (index := next(indexes)).takes(answer)).any():
-            rest = Request(queries[answer.left[taken]], rank, radii=answer.radii[taken])
+            rest = Request(
+                queries[answer.left[taken]].astype(float), rank, radii=answer.radii[taken]
+            )
             answer = answer.completed(taken, index.nearest(rest, workers))
     return answer.lists
 
@@ -58,5 +61,5 @@ def _guessed_radii(training: TrainingSet, request: Request, workers: Workers) ->
     """Radii from a sample of the points, wide enough that few lists fall short."""
     n = training.n_points
     guides = spaced(n, max(_GUIDE_RANK, int(n * _GUIDE_RANK / (1.3 * request.rank))))
-    guide = TrainingSet(training.metric, training.points[training.tree(workers).order[guides]])
+    guide = TrainingSet(training.metric, training.stored[training.tree(workers).order[guides]])
     return ranked_distances(nearest(guide, request.queries, _GUIDE_RANK, workers), _GUIDE_RANK)

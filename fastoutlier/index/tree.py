@@ -171,4 +171,5 @@ class TreeIndex(NamedTuple):
             groups = search.own_groups() if own else search.groups(job.queries, None, workers)
             search.nearest(job, groups, workers)
 
+        request = request._replace(queries=search.points) if request.own else request
         return by_shortlists(request, search.points, self.shortlists, run)

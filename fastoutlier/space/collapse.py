@@ -96,7 +96,7 @@ def _grow_buckets(X: np.ndarray, workers: Workers) -> tuple[list[_Bucket], Split
 
 
 def is_wide(n: int, columns: int) -> bool:
-    """Whether rows are so wide and so many that a tree is seldom worth growing, as embeddings are."""
+    """Whether rows are so wide and so many that a tree is seldom worth growing."""
     return columns >= _WIDE_COLUMNS and n * n * columns >= _WIDE_WORK
 
 

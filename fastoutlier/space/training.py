@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -27,6 +27,13 @@ _PARTS = 8
 Built = TypeVar("Built")
 
 
+class Cells(NamedTuple):
+    """The cells of an approximate search, and how many of them a row meets."""
+
+    of_point: np.ndarray
+    n_probes: int
+
+
 class TrainingSet:
     """Distinct points with their weights (copies), and whatever has been built to search them."""
 
@@ -46,6 +53,7 @@ class TrainingSet:
         self.metric, self.stored, self.round_off, self.slack = metric, points, round_off, slack
         self.n_points, self.width = points.shape
         self.point_of_row = np.arange(len(points)) if point_of_row is None else point_of_row
+        self.cells: Cells | None = None
         self.structures: dict[Hashable, Any] = {}
 
     @classmethod
@@ -73,7 +81,11 @@ class TrainingSet:
         return TrainingSet(self.metric, SparseRows(self.stored.shape), self.point_of_row)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.metric, self.stored, self.point_of_row, self.round_off, self.slack)
+        return (
+            type(self),
+            (self.metric, self.stored, self.point_of_row, self.round_off, self.slack),
+            {"cells": self.cells},
+        )
 
     @cached_property
     def points(self) -> np.ndarray:

@@ -21,7 +21,7 @@ def test_a_projection_stretches_no_distance(kind):
     X = kind(np.random.default_rng(0), (300, 270))
     rows = Frame.around(X, EUCLIDEAN).rows(X)
     true = cdist(rows, rows)
-    coding = best_coding(rows, rows[:8], np.sort(true[:8])[:, 5], 10**5, 5, axes_anyway=True)
+    coding = best_coding(rows, rows[:8], np.sort(true[:8])[:, 5], 10**5, 5)
     projected = project(rows, coding.projection._replace(scale=1.0), coding.coordinates)
     assert (cdist(projected, projected) <= true + 0.01).all()
 
@@ -40,7 +40,7 @@ def test_true_neighbours_of_own_and_new_rows_across_bands(kind, monkeypatch):
 def test_the_probe_chooses_a_few_axes_for_a_decaying_spectrum(monkeypatch):
     X = np.random.default_rng(2).normal(size=(22_000, 400)) / np.arange(1, 401) ** 0.6
     graph = knn_graph(X)
-    assert graph.training.structures["scan"]._coding.coordinates < X.shape[1]
+    assert graph.training.structures["scan"].coding.coordinates < X.shape[1]
     monkeypatch.setattr(plan, "STRATEGY", "scan")
     assert_array_equal(LOF().fit(graph).outlier_scores_, LOF().fit(X).outlier_scores_)
 
@@ -51,5 +51,5 @@ def test_a_bound_that_was_too_hopeful_loses_no_neighbour(risk, monkeypatch):
     monkeypatch.setattr(coded_scan, "_RISK", risk)
     X = np.random.default_rng(3).normal(size=(1500, 190))
     graph = knn_graph(X)
-    assert graph.training.structures["scan"]._coding.shuffles
+    assert graph.training.structures["scan"].coding.shuffles
     assert_allclose(graph.kneighbors()[0], np.sort(cdist(X, X))[:, 1:21], rtol=1e-12)

@@ -1,4 +1,4 @@
-"""A flat scan in two stages: byte codes rule most pairs out, and the grid measures the rest."""
+"""A scan in two stages: byte codes rule most pairs out, and the grid measures the rest."""
 
 import math
 from typing import NamedTuple
@@ -7,15 +7,15 @@ import numpy as np
 
 from fastoutlier._kernels.bits import lowest_bit, unsigned
 from fastoutlier._kernels.jit import helper, kernel
-from fastoutlier._kernels.search.code_tile import row_product, surviving_pairs
+from fastoutlier._kernels.search.code_tile import ROWS, row_product, surviving_pairs
 from fastoutlier._kernels.search.codes import Codes
+from fastoutlier._kernels.search.grid import UNBOUNDED
 from fastoutlier._kernels.search.scan import Scan
-from fastoutlier._kernels.search.shortlist import admission_bound, offer, place
+from fastoutlier._kernels.search.shortlist import admission_bound, is_listed, offer
 from fastoutlier._kernels.search.tile import LANES
 
 NO_LIMIT = 2**15 - 1
-# Blocks of targets that stay in the cache together, and that a new row meets first on either side.
-_STRETCH, _NEARBY = 6, 24
+_STRETCH = 6  # blocks of targets that stay in the cache together
 
 
 class CodeScan(NamedTuple):
@@ -26,69 +26,102 @@ class CodeScan(NamedTuple):
     error: float  # by which the codes of a pair may be too far apart
     limits: np.ndarray  # each query's bound, as a value of the codes
     no_limits: np.ndarray  # minus NO_LIMIT for each point
-    homes: np.ndarray  # for each block of new rows, a block of points near them
-    n_met: np.ndarray  # for each block of queries, how many blocks of points it has met
-    ranks: np.ndarray  # by that number, the rank in a list that sets its bound
+    n_met: np.ndarray  # for each block of queries, how many blocks of points a full scan has met
+    places: np.ndarray  # by that number, the `place` in a list of the key that sets its bound
+    follows_bounds: bool = True  # else the limits stand until `set_limits`
+
+
+class Meeting(NamedTuple):
+    """Room for up to LANES queries to meet a block."""
+
+    rows: np.ndarray
+    masks: np.ndarray
+    pairs: np.ndarray
+    offers: np.ndarray
+
+
+@kernel
+def new_meeting() -> Meeting:
+    rows, masks = np.empty(LANES + ROWS, np.int64), np.empty(LANES + ROWS, np.int64)
+    pairs, offers = np.empty((LANES**2, 2), np.uint32), np.empty((2 * LANES**2 + 1, 3), np.uint32)
+    return Meeting(rows, masks, pairs, offers)
+
+
+@helper
+def _limit(job: CodeScan, bound: int) -> int:
+    length = job.scale * math.sqrt(2.0 * (bound + 1)) + job.error  # values are rounded down
+    return min((int(length * length / 2) >> job.points.shift) + 1, NO_LIMIT)
+
+
+@kernel
+def set_limits(job: CodeScan) -> None:
+    for row in range(job.queries.size):
+        bound = job.scan.tally.bounds[row]
+        job.limits[row] = _limit(job, bound) if bound < UNBOUNDED else NO_LIMIT
 
 
 @helper
 def _offer(job: CodeScan, row: int, value: int, point: int) -> None:
-    tally, rank = job.scan.tally, job.ranks[job.n_met[row // LANES]]
+    tally, at = job.scan.tally, job.places[unsigned(job.n_met[row // LANES])]
     offer(tally.lists, row, value, point)
-    bound = admission_bound(tally.lists, row, place(tally.lists, rank), tally.margin)
+    bound = admission_bound(tally.lists, row, (at[0], at[1]), tally.margin)
     tally.bounds[row] = min(bound, tally.bounds[row])
-    # A grid's value is at most 1 under the half square.
-    length = job.scale * math.sqrt(2.0 * (tally.bounds[row] + 1)) + job.error
-    job.limits[row] = min(int(length * length / 2) // (1 << job.points.shift) + 1, NO_LIMIT)
+    if job.follows_bounds:
+        job.limits[row] = _limit(job, tally.bounds[row])
 
 
 @helper
-def _offer_block(job: CodeScan, masks: np.ndarray, pairs: np.ndarray, a: int, b: int) -> None:
-    """Offer the points of block b to the queries of block a, and in a mutual scan back again."""
-    queries, points, bounds = job.scan.queries, job.scan.points, job.scan.tally.bounds
-    both_ends = job.scan.mutual and a != b
+def meet(job: CodeScan, room: Meeting, count: int, block: int, lanes: int, both_ends: bool) -> None:
+    """Offer the points in `lanes` of a block to the first `count` of `room.rows`, and perhaps back.
+
+    A pair may meet more than once.
+    """
+    queries, points, (lists, bounds) = job.scan.queries, job.scan.points, job.scan.tally[:2]
+    rows, masks, pairs, offers = room
+    for spare in range(ROWS - 1):
+        rows[unsigned(count + spare)] = rows[0]
     point_limits = job.limits if both_ends else job.no_limits
-    job.n_met[a] += 1
-    if both_ends:
-        job.n_met[b] += 1
-    size, count = queries.sizes[a], 0
-    hits = surviving_pairs(job.queries, job.limits, a, size, job.points, point_limits, b, masks)
-    hits, real_lanes = hits & ((1 << size) - 1), (1 << points.sizes[b]) - 1
+    hits = surviving_pairs(
+        job.queries, job.limits, rows, count, job.points, point_limits, block, masks
+    )
+    hits, count = hits & ((1 << count) - 1), 0
     while hits:
         slot = lowest_bit(hits)
         hits &= hits - 1
-        mask = masks[slot] & real_lanes
+        mask = masks[slot] & lanes
         while mask:
-            pairs[count, 0], pairs[count, 1] = a * LANES + slot, b * LANES + lowest_bit(mask)
+            pairs[count, 0], pairs[count, 1] = rows[slot], block * LANES + lowest_bit(mask)
             count = unsigned(count + 1)
             mask &= mask - 1
+    # Offers are queued first, since which end wants a pair is a branch too hard to predict.
+    n_offers = 0
     for i in range(count):
         row, column = unsigned(pairs[i, 0]), unsigned(pairs[i, 1])
         product = row_product(queries.rows, row, points.rows, column)
         value = max(np.int64(queries.offsets[row]) + points.offsets[column] - product, 0)
-        if value < bounds[row]:
-            _offer(job, row, value, points.ids[column])
-        if both_ends and value < bounds[column]:
-            _offer(job, column, value, points.ids[row])
+        offers[n_offers, 0], offers[n_offers, 1], offers[n_offers, 2] = row, column, value
+        n_offers = unsigned(n_offers + (value < bounds[row]))
+        if both_ends:
+            offers[n_offers, 0], offers[n_offers, 1], offers[n_offers, 2] = column, row, value
+            n_offers = unsigned(n_offers + (value < bounds[column]))
+    for i in range(n_offers):
+        row, point = offers[i, 0], points.ids[offers[i, 1]]
+        if offers[i, 2] < bounds[row] and not is_listed(lists, row, point):
+            _offer(job, row, offers[i, 2], point)
 
 
 @kernel
 def scan_codes(job: CodeScan, sources: tuple[int, int], targets: tuple[int, int]) -> None:
-    """As `scan`. Near blocks go first, since tight bounds early spare the most work."""
-    masks, pairs = np.empty(LANES, np.int64), np.empty((LANES * LANES, 2), np.int64)
-    mutual = job.scan.mutual
-    for gap in range(
-        _NEARBY if not mutual else targets[1] - sources[0] if sources == targets else 0
-    ):
-        for a in range(sources[0], sources[1]):
-            home = a if mutual else job.homes[a]
-            for b in (home + gap, -1 if mutual else home - 1 - gap):
-                if targets[0] <= b < targets[1]:
-                    _offer_block(job, masks, pairs, a, b)
-    if mutual and sources == targets:
-        return
+    """As `scan`."""
+    room, queries, mutual = new_meeting(), job.scan.queries, job.scan.mutual
     for start in range(targets[0], targets[1], _STRETCH):
         for a in range(sources[0], sources[1]):
-            for b in range(start, min(start + _STRETCH, targets[1])):
-                if mutual or not -_NEARBY <= b - job.homes[a] < _NEARBY:
-                    _offer_block(job, masks, pairs, a, b)
+            for lane in range(LANES):
+                room.rows[lane] = a * LANES + lane
+            for b in range(max(start, a) if mutual else start, min(start + _STRETCH, targets[1])):
+                both_ends = mutual and a != b
+                job.n_met[a] += 1
+                if both_ends:
+                    job.n_met[b] += 1
+                lanes = (1 << job.scan.points.sizes[b]) - 1
+                meet(job, room, queries.sizes[a], b, lanes, both_ends)

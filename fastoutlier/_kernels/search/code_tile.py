@@ -1,5 +1,6 @@
 """The byte tile that rules pairs out, and the 16-bit product that measures those left."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -24,32 +25,28 @@ from fastoutlier._kernels.simd import (
 
 ROW_PAIRS = 16
 _UNROLLED = 2
-_ROWS, _STEPS = PRODUCTS.rows, CHUNK // PRODUCTS.group
+ROWS, _STEPS = PRODUCTS.rows, CHUNK // PRODUCTS.group
 
 
-@lowered(types.int64)
-def surviving_pairs(
+def _over_tiles(
     builder: Any,
     queries: Any,
-    limits: Array,
-    source: Any,
+    chosen: Array,
     count: Any,
     points: Any,
-    point_limits: Array,
     block: Any,
-    masks: Array,
+    use: Callable[[Any, Any, Any], Any],
 ) -> Any:
-    """For the first `count` rows of `source`, mask the points of `block` under either's limit.
+    """The union of `use(slot, row, values)` over the first `count` of `chosen`, and perhaps more.
 
-    Returns the mask of the rows that have any, and perhaps of a few past `count`.
+    `chosen` must hold ROWS - 1 more valid rows.
     """
-    first, lane_start = (builder.mul(at, INT64(LANES)) for at in (source, block))
     shift = broadcast(builder, builder.trunc(points.shift, points.starts.element), LANES)
     words = LANES * PRODUCTS.group // 4
 
-    def tile(step: Any, hits: list[Any]) -> list[Any]:
-        slots = [builder.add(builder.mul(step, INT64(_ROWS)), INT64(r)) for r in range(_ROWS)]
-        rows = [builder.add(first, slot) for slot in slots]
+    def tile(step: Any, results: list[Any]) -> list[Any]:
+        slots = [builder.add(builder.mul(step, INT64(ROWS)), INT64(r)) for r in range(ROWS)]
+        rows = [chosen.load([slot]) for slot in slots]
 
         def add_chunk(chunk: Any, totals: list[Any]) -> list[Any]:
             def add_groups(step: Any, sums: list[Any]) -> list[Any]:
@@ -63,25 +60,61 @@ def surviving_pairs(
                 return sums
 
             start = points.starts.load([block, chunk, 0], LANES)
-            sums = accumulate(builder, INT64(_STEPS // _UNROLLED), [start] * _ROWS, add_groups)
+            sums = accumulate(builder, INT64(_STEPS // _UNROLLED), [start] * ROWS, add_groups)
             # Shifting rounds down, so the value stays a lower bound.
             return [
                 builder.add(t, builder.ashr(s, shift)) for t, s in zip(totals, sums, strict=True)
             ]
 
-        offsets = points.offsets.load([lane_start], LANES)
-        totals = accumulate(builder, points.starts.shape[1], [offsets] * _ROWS, add_chunk)
-        lane_limits, found = point_limits.load([lane_start], LANES), hits[0]
+        offsets = points.offsets.load([builder.mul(block, INT64(LANES))], LANES)
+        totals = accumulate(builder, points.starts.shape[1], [offsets] * ROWS, add_chunk)
+        result = results[0]
         for slot, row, total in zip(slots, rows, totals, strict=True):
             values = builder.add(total, broadcast(builder, queries.offsets.load([row]), LANES))
-            limit = maximum(builder, broadcast(builder, limits.load([row]), LANES), lane_limits)
-            masks.store([slot], mask := bit_mask(builder, less(builder, values, limit)))
-            any_left = builder.zext(builder.icmp_signed("!=", mask, INT64(0)), INT64)
-            found = builder.or_(found, builder.shl(any_left, slot))
-        return [found]
+            result = builder.or_(result, use(slot, row, values))
+        return [result]
 
-    steps = builder.udiv(builder.add(count, INT64(_ROWS - 1)), INT64(_ROWS))
+    steps = builder.udiv(builder.add(count, INT64(ROWS - 1)), INT64(ROWS))
     return accumulate(builder, steps, [INT64(0)], tile)[0]
+
+
+@lowered(types.int64)
+def surviving_pairs(
+    builder: Any,
+    queries: Any,
+    limits: Array,
+    rows: Array,
+    count: Any,
+    points: Any,
+    point_limits: Array,
+    block: Any,
+    masks: Array,
+) -> Any:
+    """For the first `count` of `rows`, mask the points of `block` under either's limit.
+
+    Returns the mask of the rows that have any, and perhaps of a few past `count`.
+    """
+
+    def mask_of(slot: Any, row: Any, values: Any) -> Any:
+        lane_limits = point_limits.load([builder.mul(block, INT64(LANES))], LANES)
+        limit = maximum(builder, broadcast(builder, limits.load([row]), LANES), lane_limits)
+        masks.store([slot], mask := bit_mask(builder, less(builder, values, limit)))
+        return builder.shl(builder.zext(builder.icmp_signed("!=", mask, INT64(0)), INT64), slot)
+
+    return _over_tiles(builder, queries, rows, count, points, block, mask_of)
+
+
+@lowered(types.int64)
+def code_values(
+    builder: Any, queries: Any, rows: Array, count: Any, points: Any, block: Any, out: Array
+) -> Any:
+    """Write the values from the first `count` of `rows` to a block, into that block's columns."""
+
+    def store(slot: Any, row: Any, values: Any) -> Any:
+        out.store([slot, builder.mul(block, INT64(LANES))], values)
+        return INT64(0)
+
+    return _over_tiles(builder, queries, rows, count, points, block, store)
 
 
 @lowered(types.int64)

@@ -15,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastoutlier._kernels.auto.small_tiles import BATCH, dot_products
-from fastoutlier._kernels.jit import kernel
+from fastoutlier._kernels.bits import unsigned
+from fastoutlier._kernels.jit import helper, kernel
 from fastoutlier._kernels.search.byte_products import PRODUCTS
 from fastoutlier._kernels.search.distance import squared_length
 from fastoutlier._kernels.search.tile import LANES
@@ -36,58 +37,99 @@ class Codes(NamedTuple):
     offsets: np.ndarray  # SUM: half of each row's squared length, shifted
     moved: np.ndarray  # the length by which rounding moved each row
     shift: int
+    size: int  # the rows that are no padding
+    coordinates: int
+
+    def decoded(self, rows: np.ndarray) -> np.ndarray:
+        words = self.rows[rows, :, None] >> 8 * np.arange(GROUP)
+        return BIAS - (words & 0xFF).reshape(len(rows), -1)
+
+    def take(self, rows: np.ndarray) -> "Codes":
+        taken = new_codes(len(rows), self.coordinates)
+        for name in "rows", "offsets", "moved":
+            getattr(self, name).take(rows, 0, getattr(taken, name)[: len(rows)], "clip")
+        return taken
 
 
 class Projection(NamedTuple):
     """The linear part of the way from a grid's rows to codes."""
 
     mean: np.ndarray
-    axes: np.ndarray  # in blocks: one fewer than the coordinates; none keeps the columns
-    rotation: np.ndarray  # in blocks
+    axes: np.ndarray  # in blocks, already rotated; none keeps the columns
+    rest: np.ndarray  # the direction that the length of what is left takes
     scale: float
+
+
+def new_codes(size: int, coordinates: int) -> Codes:
+    """Unfilled codes, padded to whole blocks, but with none laid out."""
+    n, no_blocks = size + -size % LANES, np.empty((0, 0, LANES), SUM)
+    rows, offsets = np.zeros((n, coordinates // GROUP), np.int32), np.zeros(n, SUM)
+    shift = (2 * coordinates // CHUNK - 1).bit_length()
+    return Codes(rows, no_blocks, no_blocks, offsets, np.zeros(n), shift, size, coordinates)
 
 
 @kernel
 def project(rows: np.ndarray, projection: Projection, count: int) -> np.ndarray:
     """`count` scaled coordinates for each of a grid's rows, given as int16."""
-    mean, axes, rotation, scale = projection
-    out = np.zeros((len(rows) + BATCH, count))
-    batch, along = np.zeros((BATCH, len(mean))), np.zeros((BATCH, count))
+    mean, axes, rest, scale = projection
+    out, batch = np.zeros((len(rows) + BATCH, count)), np.zeros((BATCH, len(mean)))
     for first in range(0, len(rows), BATCH):
         size, target = min(BATCH, len(rows) - first), batch if len(axes) else out[first:]
         for i in range(size):
             for column in range(len(mean)):
                 target[i, column] = (rows[first + i, column] - mean[column]) * scale
         if len(axes):
-            dot_products(batch, size, axes, along)
+            dot_products(batch, size, axes, out[first:])
             for i in range(size):
-                left = squared_length(batch, i) - squared_length(along, i)
-                along[i, count - 1] = np.sqrt(max(left, 0.0))
-            dot_products(along, size, rotation, out[first:])
+                left = np.sqrt(max(squared_length(batch, i) - squared_length(out, first + i), 0.0))
+                for at in range(count):
+                    out[first + i, at] += left * rest[at]
     return out[: len(rows)]
 
 
 @kernel
 def fill_codes(codes: Codes, coordinates: np.ndarray, first: int) -> None:
     """Round scaled coordinates to the codes of the rows from `first` on."""
-    values, whole = np.empty((1, CHUNK)), np.empty(CHUNK, np.int64)
+    values, whole = np.empty((1, CHUNK)), np.empty(CHUNK, np.int32)
     for i in range(len(coordinates)):
         row, moved, square = first + i, 0.0, 0
-        for chunk in range(codes.starts.shape[1]):
+        for chunk in range(codes.coordinates // CHUNK):
+            given, out = (
+                coordinates[i, chunk * CHUNK :],
+                codes.rows[row, chunk * (CHUNK // GROUP) :],
+            )
             for c in range(CHUNK):
-                values[0, c] = min(max(coordinates[i, chunk * CHUNK + c], -BOX), BOX)
-            shrink, total = min(1.0, BALL / np.sqrt(squared_length(values, 0))), 0
+                values[0, c] = min(max(given[c], -BOX), BOX)
+            shrink = min(1.0, BALL / np.sqrt(squared_length(values, 0)))
             for c in range(CHUNK):
-                whole[c] = np.int64(np.rint(values[0, c] * shrink))
+                whole[c] = np.int32(np.rint(values[0, c] * shrink))
                 values[0, c] = values[0, c] * shrink - whole[c]
-                total, square = total + whole[c], square + whole[c] * whole[c]
+                square += whole[c] * whole[c]
             moved += squared_length(values, 0)
             for group in range(CHUNK // GROUP):
-                biased, signed, at = 0, 0, chunk * (CHUNK // GROUP) + group
+                biased = 0
                 for byte in range(4):
-                    value = whole[group * GROUP + byte % GROUP]
-                    biased |= (BIAS - value) << 8 * byte
-                    signed |= (value & 0xFF) << 8 * byte
-                codes.rows[row, at], codes.blocks[row // LANES, at, row % LANES] = biased, signed
-            codes.starts[row // LANES, chunk, row % LANES] = -BIAS * total
+                    biased |= (BIAS - whole[group * GROUP + byte % GROUP]) << 8 * byte
+                out[group] = biased
         codes.offsets[row], codes.moved[row] = square >> (codes.shift + 1), np.sqrt(moved)
+
+
+@helper
+def code_at(codes: Codes, row: int, group: int, byte: int) -> int:
+    return BIAS - ((codes.rows[row, group] >> 8 * byte) & 0xFF)
+
+
+@kernel
+def fill_blocks(codes: Codes, first: int, last: int) -> None:
+    """Lay out a range of blocks from their rows."""
+    for row in range(first * LANES, min(last * LANES, codes.size)):
+        block, lane = unsigned(row // LANES), unsigned(row % LANES)
+        for chunk in range(codes.starts.shape[1]):
+            total = 0
+            for group in range(chunk * (CHUNK // GROUP), (chunk + 1) * (CHUNK // GROUP)):
+                signed = 0
+                for byte in range(GROUP):
+                    value = code_at(codes, row, unsigned(group), byte)
+                    signed, total = signed | (value & 0xFF) << 8 * byte, total + value
+                codes.blocks[block, unsigned(group), lane] = signed
+            codes.starts[block, chunk, lane] = -BIAS * total

@@ -59,6 +59,9 @@ def settle(
             if key < np.inf and (count < rank or key_value(key) < bound):
                 points[count] = key_id(key)
                 count += 1
+    if count < rank:  # it met only some of the points
+        found.sizes[query], found.distances[query, rank - 1] = BLURRED, np.inf
+        return
     fill_distances(precision.metric, job.queries, query, job.points, points, count, distances)
     sort_entries(points, distances, 0, count, 1)
     width = found.points.shape[1]

@@ -18,8 +18,10 @@ from fastoutlier._kernels.simd import (
     INT64,
     Array,
     accumulate,
+    bit_mask,
     broadcast,
     call,
+    less,
     lowered,
     maximum,
     shuffle,
@@ -27,7 +29,7 @@ from fastoutlier._kernels.simd import (
 
 WIDTH = 4
 _USUAL_DEPTH = 6
-_ID_BITS = 0xFFFFFFFF
+ID_BITS = 0xFFFFFFFF
 _DOUBLE = ir.DoubleType()
 
 
@@ -36,7 +38,7 @@ def offer(builder: Any, lists: Array, query: Any, value: Any, identity: Any) -> 
     """Insert a finite, non-negative value with its id; the largest key falls off the end."""
     # Zero would make a subnormal key, which a processor set to flush them would erase.
     bits = builder.bitcast(builder.fadd(value, _DOUBLE(1e-300)), INT64)
-    bits = builder.or_(builder.and_(bits, INT64(~_ID_BITS)), identity)
+    bits = builder.or_(builder.and_(bits, INT64(~ID_BITS)), identity)
     key = broadcast(builder, builder.bitcast(bits, _DOUBLE), WIDTH)
 
     def step(level: Any, carried: list[Any]) -> list[Any]:
@@ -65,12 +67,12 @@ def offer(builder: Any, lists: Array, query: Any, value: Any, identity: Any) -> 
 
 @helper
 def key_id(key: float) -> np.int64:
-    return np.float64(key).view(np.int64) & _ID_BITS
+    return np.float64(key).view(np.int64) & ID_BITS
 
 
 @helper
 def key_value(key: float) -> float:
-    return np.int64(np.float64(key).view(np.int64) & ~_ID_BITS).view(np.float64)
+    return np.int64(np.float64(key).view(np.int64) & ~ID_BITS).view(np.float64)
 
 
 @helper
@@ -87,3 +89,18 @@ def admission_bound(lists: np.ndarray, query: int, at: tuple[int, int], margin: 
     """
     last = key_value(lists[query, unsigned(lists.shape[1] - 1), WIDTH - 1])
     return min(lists[query, at[0], at[1]] * margin, last)
+
+
+@lowered(types.int64)
+def is_listed(builder: Any, lists: Array, query: Any, identity: Any) -> Any:
+    """Whether a list holds this id. It is not 0 if so."""
+
+    def step(level: Any, found: list[Any]) -> list[Any]:
+        keys = lists.load([query, level, 0], WIDTH)
+        ids = builder.bitcast(keys, ir.VectorType(INT64, WIDTH))
+        ids = builder.and_(ids, broadcast(builder, INT64(ID_BITS), WIDTH))
+        is_same = builder.icmp_signed("==", ids, broadcast(builder, identity, WIDTH))
+        is_real = less(builder, keys, broadcast(builder, _DOUBLE(np.inf), WIDTH))
+        return [builder.or_(found[0], bit_mask(builder, builder.and_(is_same, is_real)))]
+
+    return accumulate(builder, lists.shape[1], [INT64(0)], step)[0]
