@@ -63,6 +63,9 @@ def commands() -> None:
 @click.option("-o", "--output", metavar="FILE", help="A .csv, .tsv, .csv.gz or .parquet, or -.")
 @click.option("-m", "--model", metavar="FILE", help="Score against this model, in bounded memory.")
 @click.option("--p-values", is_flag=True, help="Also write how rare each score is in the fit.")
+@click.option(
+    "--only-top", type=click.IntRange(1), metavar="N", help="Find only the N highest KNN scores."
+)
 @options.plot
 @options.fitting
 @options.running
@@ -73,15 +76,27 @@ def score(
     model: str | None,
     plot: str | None,
     p_values: bool,
+    only_top: int | None,
     **rest: Any,
 ) -> None:
     """Rank and explain the outliers among the rows of FILES.
 
     The output has every input row, in order, followed by outlier_score and is_outlier.
     """
+    if only_top:
+        others = {"model": model, "plot": plot, "p-values": p_values or None}
+        others |= {name: rest[name] for name in ("threshold", "contamination", "label", "search")}
+        others["detector"] = None if rest["detector"] == "knn" else rest["detector"]
+        if given := [name for name, value in others.items() if value is not None]:
+            raise ValueError(f"--only-top ranks a few rows by KNN, and can't heed --{given[0]}.")
+        rest["detector"] = "knn"
+    settings = take(ReadSettings, rest), take(FitSettings, rest), take(RunSettings, rest)
+    if only_top:
+        from fastoutlier.cli.only_top import score_only_top
+
+        return score_only_top(files, output, only_top, *settings)
     from fastoutlier.cli.scoring import score_files
 
-    settings = take(ReadSettings, rest), take(FitSettings, rest), take(RunSettings, rest)
     score_files(files, output, model, plot, p_values, *settings)
 
 

@@ -42,7 +42,7 @@ class ResultTable:
         tables: Sequence[Table],
         encoding: Encoding,
         typed: bool,
-        verdict: Verdict,
+        verdict: Verdict | None,
         with_p_values: bool,
     ) -> None:
         self._verdict, self._with_p_values = verdict, with_p_values
@@ -63,7 +63,7 @@ class ResultTable:
             self._names = list(types)
         kept = [f"input_{name}" if fold(name) in RESULT_COLUMNS else name for name in self._names]
         kinds = [*map(_common_type, types.values())]
-        results = dict(list(RESULT_COLUMNS.items())[: 2 + with_p_values])
+        results = dict(list(RESULT_COLUMNS.items())[: 1 + bool(verdict) + with_p_values])
         self.schema = pa.schema(
             zip(distinct_names([*kept, *results]), [*kinds, *results.values()], strict=True)
         )
@@ -78,9 +78,10 @@ class ResultTable:
             columns.append(
                 self._cells(batch, found[0], kind) if found else pa.nulls(len(batch), kind)
             )
-        columns += [pa.array(scores), pa.array(scores > self._verdict.threshold)]
-        if self._with_p_values:
-            columns.append(pa.array(self._verdict.p_values(scores)))
+        columns.append(pa.array(scores))
+        if self._verdict:
+            columns.append(pa.array(scores > self._verdict.threshold))
+            columns += [pa.array(self._verdict.p_values(scores))] if self._with_p_values else []
         return pa.record_batch(columns, schema=self.schema)
 
     def _cells(self, batch: Batch, name: str, kind: pa.DataType) -> pa.Array:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from fastoutlier._parallel import Workers
+from fastoutlier.index.coded_reach import CodedReach
 from fastoutlier.index.coded_scan import CodeSearch
 from fastoutlier.index.listed import ListedIndex
 from fastoutlier.index.pairwise import PairwiseIndex
@@ -25,6 +26,7 @@ def indexes_for(training: TrainingSet, request: Request, workers: Workers) -> It
     """Each is handed what those before it left, and the last leaves nothing."""
     yield from _special(training, request.queries)
     if (rank := request.rank) <= LONGEST_SHORTLIST:
+        rank = max(rank, min(2, training.n_points))  # at rank 1, probes would find only themselves
         plan = training.built(("plan", rank), lambda: make_plan(training, rank, workers))
         if plan.frame and (request.own or plan.scans_new_rows):
             scan = training.built("scan", lambda: _flat_search(training, plan, workers))
@@ -40,6 +42,8 @@ def indexes_for(training: TrainingSet, request: Request, workers: Workers) -> It
 
 
 def radius_index_for(training: TrainingSet, queries: np.ndarray) -> RadiusSearch:
+    if isinstance(scan := training.structures.get("scan"), CodeSearch):
+        return CodedReach(training, scan)
     return next(_special(training, queries), None) or RadiusIndex(training, np.float32)
 
 

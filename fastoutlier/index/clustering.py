@@ -9,7 +9,7 @@ from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.space.sampling import spaced
 
 # At this many cells a root of the rows, finding a row's cells costs less than meeting them.
-_CELLS_PER_ROOT, _LEAST_CELL_ROWS, _MOST_CELLS = 3.5, 64, 2**15 - 1
+_CELLS_PER_ROOT, _LEAST_CELL_ROWS, MOST_CELLS = 3.5, 64, 2**15 - 1
 _ROUNDS, _SAMPLE_PER_CELL = 3, 24
 _TABLE_VALUES = 1 << 18
 
@@ -49,7 +49,7 @@ def centres_of(codes: Codes, cells: np.ndarray) -> Codes:
 
 def find_centres(codes: Codes, workers: Workers) -> Codes:
     n = codes.size
-    count = int(min(_CELLS_PER_ROOT * n**0.5, 1 + n // _LEAST_CELL_ROWS, _MOST_CELLS))
+    count = int(min(_CELLS_PER_ROOT * n**0.5, 1 + n // _LEAST_CELL_ROWS, MOST_CELLS))
     sample = codes.take(spaced(n, _SAMPLE_PER_CELL * count))
     centres = with_blocks(sample.take(spaced(sample.size, count)), SERIAL)
     for _ in range(_ROUNDS):

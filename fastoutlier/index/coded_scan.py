@@ -61,7 +61,7 @@ class CodeSearch(FlatSearch):
         self.frame, self.coding, workers = frame, coding, workers._replace(progress=False)
         self.cells: CodeCells | None = None
         self._own_probes: np.ndarray | None = None
-        codes = self._encode(grid := self._grid_of(points, workers), workers)
+        codes = self._encode(grid := self.grid_of(points, workers), workers)
         if coding.shuffles:
             order = np.random.default_rng(0).permutation(len(points))
         elif cell_of_point is None:
@@ -82,7 +82,7 @@ class CodeSearch(FlatSearch):
         self._moved = float(self._codes.moved.max())
         self._no_limits = np.full(len(self.grid.ids), -NO_LIMIT, SUM)
 
-    def _grid_of(self, queries: np.ndarray, workers: Workers) -> Grid:
+    def grid_of(self, queries: np.ndarray, workers: Workers) -> Grid:
         n = len(queries)
         return self.frame.grid(queries, np.arange(n), full_blocks(n), workers, tiled=False)
 
@@ -153,7 +153,7 @@ class CodeSearch(FlatSearch):
     def visit(
         self, job: CodeScan, probes: np.ndarray, workers: Workers, rows: np.ndarray | None = None
     ) -> None:
-        """Let each query, or each of these rising `rows`, meet the cells in its line of `probes`."""
+        """Let each query, or each of the rising `rows`, meet the cells in its line of `probes`."""
         assert self.cells
         starts, (n, width) = self.cells.starts, probes.shape
         if not width:

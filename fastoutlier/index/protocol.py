@@ -58,7 +58,7 @@ class Index(Protocol):
     def nearest(self, request: Request, workers: Workers) -> Answer: ...
 
 
-class RadiusSearch(Index, Protocol):
+class RadiusSearch(Protocol):
     def within(self, queries: np.ndarray, reaches: np.ndarray, workers: Workers) -> Lists:
         """For each query, the points that have it within their own reach."""
 
@@ -68,7 +68,7 @@ class Shortlists(NamedTuple):
     has_ties: bool = True  # else the finished lists need no room for any
 
 
-class SpecialIndex(RadiusSearch, Protocol):
+class SpecialIndex(Index, RadiusSearch, Protocol):
     """Settles everything, for the metrics and queries that it serves."""
 
     def serves(self, queries: np.ndarray) -> bool: ...

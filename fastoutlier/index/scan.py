@@ -142,7 +142,7 @@ class FlatSearch:
 
         `mutual` says that the queries are the points themselves. Another `scan` may skip pairs.
         """
-        queries = self.grid if mutual else self._grid_of(job.queries, workers)
+        queries = self.grid if mutual else self.grid_of(job.queries, workers)
         lists = aligned_zeros((len(queries.ids), job.capacity // WIDTH, WIDTH), np.float64)
         lists.fill(np.inf)
         tally = Tally(lists, np.int32(UNBOUNDED) * (queries.ids >= 0), job.rank, margin)
@@ -156,7 +156,7 @@ class FlatSearch:
             256,
         )
 
-    def _grid_of(self, queries: np.ndarray, workers: Workers) -> Grid:
+    def grid_of(self, queries: np.ndarray, workers: Workers) -> Grid:
         return self.frame.grid(queries, np.arange(len(queries)), full_blocks(len(queries)), workers)
 
     def scan(self, work: Scan, workers: Workers) -> None:

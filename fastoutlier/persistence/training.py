@@ -8,6 +8,7 @@ import numpy as np
 from fastoutlier._kernels.search.lists import Lists
 from fastoutlier._validation import LARGEST_VALUE
 from fastoutlier.graph.neighbor_graph import NeighborGraph
+from fastoutlier.persistence.cells import pack_search_cells, unpack_search_cells
 from fastoutlier.persistence.record import Record, Tree
 from fastoutlier.persistence.round_off import pack_round_off, unpack_round_off, unpack_slack
 from fastoutlier.space.metric import Metric
@@ -26,6 +27,7 @@ def pack_training(training: TrainingSet) -> Tree:
     metric, rows = training.metric, training.point_of_row.astype(np.int32, copy=False)
     tree = pack_metric_params({"metric": metric.name}) | {"learned": metric.learned}
     tree |= {"metric_params": pack_metric_params(metric.params), "point_of_row": rows}
+    tree |= pack_search_cells(training)
     tree |= {"slack": training.slack, **pack_round_off(training.round_off or ())}
     return tree | ({"points": training.points} if metric.has_coordinates else {})
 
@@ -47,6 +49,7 @@ def unpack_training(saved: Record, width: int) -> TrainingSet:
     training = TrainingSet(metric, points, point_of_row, round_off, unpack_slack(saved))
     is_whole = len(training.weights) == len(points) and training.weights.all()
     saved.require(is_whole, "leaves a point out, or is out of range", "point_of_row")
+    training.cells = unpack_search_cells(saved, training)
     return training
 
 

@@ -9,7 +9,7 @@ from fastoutlier._kernels.bits import lowest_bit, unsigned
 from fastoutlier._kernels.jit import helper, kernel
 from fastoutlier._kernels.search.code_tile import ROWS, row_product, surviving_pairs
 from fastoutlier._kernels.search.codes import Codes
-from fastoutlier._kernels.search.grid import UNBOUNDED
+from fastoutlier._kernels.search.grid import UNBOUNDED, Grid
 from fastoutlier._kernels.search.scan import Scan
 from fastoutlier._kernels.search.shortlist import admission_bound, is_listed, offer
 from fastoutlier._kernels.search.tile import LANES
@@ -45,6 +45,12 @@ def new_meeting() -> Meeting:
     rows, masks = np.empty(LANES + ROWS, np.int64), np.empty(LANES + ROWS, np.int64)
     pairs, offers = np.empty((LANES**2, 2), np.uint32), np.empty((2 * LANES**2 + 1, 3), np.uint32)
     return Meeting(rows, masks, pairs, offers)
+
+
+@helper
+def _grid_value(queries: Grid, row: int, points: Grid, column: int) -> int:
+    product = row_product(queries.rows, row, points.rows, column)
+    return max(np.int64(queries.offsets[row]) + points.offsets[column] - product, 0)
 
 
 @helper
@@ -97,8 +103,7 @@ def meet(job: CodeScan, room: Meeting, count: int, block: int, lanes: int, both_
     n_offers = 0
     for i in range(count):
         row, column = unsigned(pairs[i, 0]), unsigned(pairs[i, 1])
-        product = row_product(queries.rows, row, points.rows, column)
-        value = max(np.int64(queries.offsets[row]) + points.offsets[column] - product, 0)
+        value = _grid_value(queries, row, points, column)
         offers[n_offers, 0], offers[n_offers, 1], offers[n_offers, 2] = row, column, value
         n_offers = unsigned(n_offers + (value < bounds[row]))
         if both_ends:
@@ -125,3 +130,35 @@ def scan_codes(job: CodeScan, sources: tuple[int, int], targets: tuple[int, int]
                     job.n_met[b] += 1
                 lanes = (1 << job.scan.points.sizes[b]) - 1
                 meet(job, room, queries.sizes[a], b, lanes, both_ends)
+
+
+@kernel
+def reaching_pairs(
+    job: CodeScan, limits: np.ndarray, first: int, last: int, out: np.ndarray
+) -> int:
+    """Write `(query, point)` for the queries of a range that are under a point's own bound.
+
+    Returns how many pairs there are, which may be more than `out` holds.
+    """
+    (rows, masks, _, _), queries, points, count = (
+        new_meeting(),
+        job.scan.queries,
+        job.scan.points,
+        0,
+    )
+    for block in range(len(points.sizes)):
+        for start in range(first, last, LANES):
+            size = min(LANES, last - start)
+            for slot in range(LANES + ROWS):
+                rows[slot] = start + min(slot, size - 1)
+            surviving_pairs(job.queries, job.limits, rows, size, job.points, limits, block, masks)
+            for slot in range(size):
+                row, mask = unsigned(rows[slot]), masks[slot] & ((1 << points.sizes[block]) - 1)
+                while mask:
+                    column = unsigned(block * LANES + lowest_bit(mask))
+                    mask &= mask - 1
+                    if _grid_value(queries, row, points, column) < job.scan.tally.bounds[column]:
+                        if count < out.shape[1]:
+                            out[0, count], out[1, count] = row, points.ids[column]
+                        count += 1
+    return count

@@ -26,6 +26,11 @@ def X():
     return flat @ rng.standard_normal((6, 24)) + 0.1 * rng.standard_normal((1500, 24))
 
 
+@pytest.fixture(autouse=True)
+def without_cells(monkeypatch):
+    monkeypatch.setattr("fastoutlier.index.cells._LEAST_COLUMNS", 10**6)
+
+
 @pytest.fixture
 def spoil(monkeypatch):
     """Stands in for NN-descent: true float32 neighbours, then `change(candidates)`."""
