@@ -15,7 +15,7 @@ from .workloads import (
 
 def compile_kernels():
     rng = np.random.default_rng(0)
-    library, queries, times = histograms(2, rng), histograms(2, rng), day_of_vehicles(0, 1000, rng)
+    library, queries, times = histograms(2, rng), histograms(16, rng), day_of_vehicles(0, 1000, rng)
     KNNFS(1).fit(library).update(queries)
     kl_neighbors(queries, library, 1)
     FlowDetector().detect(times)
@@ -36,6 +36,12 @@ class Divergence:
 
     def time_kl_neighbors(self):
         kl_neighbors(self.queries, self.library, 10)
+
+    def time_one_query(self):
+        kl_neighbors(self.queries[:1], self.library, 10)
+
+    def time_long_lists(self):
+        kl_neighbors(self.queries[:1000], self.library, 200)
 
     def peakmem_kl_neighbors(self):
         kl_neighbors(self.queries, self.library, 10)

@@ -5,7 +5,13 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastoutlier._kernels.flows.divergence import Distributions, Nearest, smooth_rows, sort_heaps
+from fastoutlier._kernels.flows.divergence import (
+    Distributions,
+    Nearest,
+    offer_rows,
+    smooth_rows,
+    sort_heaps,
+)
 from fastoutlier._kernels.flows.divergence_scan import STRIP, Centre, Packed, pack_rows, scan_strip
 from fastoutlier._kernels.search.tile import LANES, aligned_zeros
 from fastoutlier._memory import require_memory
@@ -14,6 +20,10 @@ from fastoutlier._validation import as_kernel_array, check_count
 
 _CELLS_PER_TASK = 1 << 18
 _PRODUCTS_WORTH_THREADS = 1 << 24
+_QUERIES_WORTH_PACKING = 8
+# A long list starts from a guess at its end: this neighbour in a sample of the library, which is
+# so thin that the guess holds about _SPARE times the list.
+_GUIDE_RANK, _SPARE = 16, 1.7
 
 
 def kl_neighbors(
@@ -31,17 +41,12 @@ def kl_neighbors(
     Rows are histograms. Each is normalised to p, then smoothed to
     (p + smoothing) / (1 + smoothing * bins). The divergence is KL(query || library row) in nats,
     or with `symmetric` the mean of both directions. Ties go to the lower index.
+    To search one library many times, use `KNNFS().fit(library).kneighbors(queries)`.
     """
     k = check_count("n_neighbors", n_neighbors)
     workers = Workers.from_n_jobs(n_jobs, progress)
     known = read_histograms("library", library, smoothing, workers)
-    require_rows(known, k)
-    asked = read_histograms("queries", queries, smoothing, workers, known.shares.shape[1])
-    nearest = search(asked, known, k, bool(symmetric), workers)
-    workers.over_ranges(
-        lambda first, last: sort_heaps(nearest, first, last), len(asked.shares), _rows_per_task(k)
-    )
-    return nearest.divergences, nearest.indices
+    return Library(known, bool(symmetric)).neighbors(queries, k, smoothing, workers)
 
 
 def read_histograms(
@@ -65,15 +70,14 @@ def read_histograms(
         raise ValueError(f"{name} must have shape (histograms, bins), got {rows.shape}.")
     if n_bins not in (None, rows.shape[1]):
         raise ValueError(f"{name} has {rows.shape[1]} bins, but the library has {n_bins}.")
-    if not np.isfinite(rows).all():
-        row = np.isfinite(rows).all(axis=1).argmin()
-        raise ValueError(f"Row {row} of {name} holds NaN or infinity; counts must be finite.")
     require_memory(2.5 * rows.nbytes, f"Smoothing {name}", "Use fewer rows or bins.")
     rows = as_kernel_array(rows)
     smoothed = Distributions(np.empty(rows.shape), np.empty(rows.shape))
 
     def smooth(first: int, last: int) -> None:
         row = smooth_rows(rows, float(smoothing), smoothed, first, last)
+        if row < last and not np.isfinite(rows[row]).all():
+            raise ValueError(f"Row {row} of {name} holds NaN or infinity; counts must be finite.")
         if row < last:
             fault = "holds a negative count" if rows[row].any() else "is all zero"
             raise ValueError(f"Row {row} of {name} {fault}, so it is no histogram.")
@@ -89,24 +93,65 @@ def require_rows(library: Distributions, k: int) -> None:
 
 def empty_heaps(n_queries: int, k: int) -> Nearest:
     require_memory(16 * n_queries * k, "The list of neighbours", "Lower n_neighbors.")
-    return Nearest(np.full((n_queries, k), np.inf), np.zeros((n_queries, k), np.int64))
+    shape = n_queries, k
+    return Nearest(np.full(shape, np.inf), np.zeros(shape, np.int64), np.full(n_queries, k))
 
 
-def search(
-    queries: Distributions, library: Distributions, k: int, symmetric: bool, workers: Workers
-) -> Nearest:
-    """Each query's k nearest library rows, as a heap."""
-    nearest = empty_heaps(len(queries.shares), k)
-    if len(queries.shares) * library.shares.size < _PRODUCTS_WORTH_THREADS:
-        workers = workers._replace(threads=1)
-    centre, packed = _pack(library, symmetric, workers)
-    workers.over_ranges(
-        lambda top, end: scan_strip(queries, library, centre, packed, symmetric, nearest, top, end),
-        len(queries.shares),
-        STRIP,
-        "Searching",
-    )
-    return nearest
+class Library:
+    """Smoothed histograms, which are packed for the filter once enough queries have come."""
+
+    def __init__(self, rows: Distributions, symmetric: bool) -> None:
+        self.rows, self.symmetric = rows, symmetric
+        self._n_queries = 0
+        self._packed: tuple[Centre, Packed] | None = None
+
+    def neighbors(
+        self, queries: ArrayLike, k: int, smoothing: float, workers: Workers
+    ) -> tuple[np.ndarray, np.ndarray]:
+        require_rows(self.rows, k)
+        asked = read_histograms("queries", queries, smoothing, workers, self.rows.shares.shape[1])
+        nearest = self.search(asked, k, workers)
+        workers.over_ranges(
+            lambda first, last: sort_heaps(nearest, first, last),
+            len(asked.shares),
+            _rows_per_task(k),
+        )
+        return nearest.divergences, nearest.indices
+
+    def search(self, queries: Distributions, k: int, workers: Workers) -> Nearest:
+        """Each query's k nearest rows, as a heap."""
+        nearest, n_rows = empty_heaps(len(queries.shares), k), len(self.rows.shares)
+        self._n_queries += len(queries.shares)
+        if self._n_queries < _QUERIES_WORTH_PACKING:
+            for query in range(len(queries.shares)):
+                offer_rows(queries, query, nearest, self.rows, (0, n_rows), self.symmetric)
+            return nearest
+        if len(queries.shares) * self.rows.shares.size < _PRODUCTS_WORTH_THREADS:
+            workers = workers._replace(threads=1)
+        quiet, step = workers._replace(progress=False), int(_SPARE * k / _GUIDE_RANK)
+        if k > 3 * _GUIDE_RANK and n_rows > 2 * k and len(queries.shares) >= _QUERIES_WORTH_PACKING:
+            guide = Library(_select(self.rows, np.arange(0, n_rows, step)), self.symmetric)
+            nearest.divergences[:, 0] = guide.search(queries, _GUIDE_RANK, quiet).divergences[:, 0]
+        self._scan(queries, nearest, workers)
+        if len(short := np.flatnonzero(nearest.n_empty)):
+            self._scan(_select(queries, short), again := empty_heaps(len(short), k), quiet)
+            for whole, part in zip(nearest, again, strict=True):
+                whole[short] = part
+        return nearest
+
+    def _scan(self, queries: Distributions, nearest: Nearest, workers: Workers) -> None:
+        self._packed = self._packed or _pack(self.rows, self.symmetric, workers)
+        arguments = queries, self.rows, *self._packed, self.symmetric, nearest
+        workers.over_ranges(
+            lambda top, end: scan_strip(*arguments, top, end),
+            len(queries.shares),
+            STRIP,
+            "Searching",
+        )
+
+
+def _select(rows: Distributions, which: np.ndarray) -> Distributions:
+    return Distributions(rows.shares[which], rows.logs[which])
 
 
 def _pack(library: Distributions, symmetric: bool, workers: Workers) -> tuple[Centre, Packed]:

@@ -9,11 +9,10 @@ from fastoutlier._kernels.flows.divergence import Distributions, score_and_admit
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_count
-from fastoutlier.flows.divergence import empty_heaps, read_histograms, require_rows, search
+from fastoutlier.flows.divergence import Library, read_histograms, require_rows
 from fastoutlier.flows.settings import non_negative
 
 _BATCH = 512
-_ROWS_WORTH_PACKING = 16
 
 
 class KNNFS:
@@ -33,6 +32,8 @@ class KNNFS:
     library_ : ndarray of shape (rows, bins)
         The normalised and smoothed histograms of the library; read-only.
     """
+
+    _searched: Library | None = None  # the library as `kneighbors` last saw it
 
     def __init__(
         self,
@@ -54,14 +55,14 @@ class KNNFS:
     def __getstate__(self) -> dict[str, Any]:
         """Without the spare room, which a shallow copy would share and joblib make read-only."""
         store = self._store and _part(self._store, 0, self._size)
-        return {**vars(self), "_store": store}
+        return {**vars(self), "_store": store, "_searched": None}
 
     def fit(self, histograms: ArrayLike) -> "KNNFS":
         """Set the library to these (rows, bins) histograms."""
         workers = Workers.from_n_jobs(self.n_jobs)
         library = read_histograms("histograms", histograms, self.smoothing, workers)
         require_rows(library, self.n_neighbors)
-        self._store, self._size = library, len(library.shares)
+        self._store, self._size, self._searched = library, len(library.shares), None
         return self
 
     def update(self, histograms: ArrayLike) -> np.ndarray:
@@ -77,14 +78,24 @@ class KNNFS:
             batch = _part(rows, first, first + _BATCH)
             n_rows = len(batch.shares)
             store = _with_room(store, size, size + n_rows)
-            if n_rows >= _ROWS_WORTH_PACKING:
-                nearest, n_done = search(batch, _part(store, 0, size), k, symmetric, workers), size
-            else:
-                nearest, n_done = empty_heaps(n_rows, k), 0
-            size = score_and_admit(batch, nearest, store, n_done, size, threshold, symmetric)
+            nearest = Library(_part(store, 0, size), symmetric).search(batch, k, workers)
+            size = score_and_admit(batch, nearest, store, size, threshold, symmetric)
             scores[first : first + n_rows] = nearest.divergences[:, 0]
+        if size > self._size or store is not self._store:
+            self._searched = None
         self._store, self._size = store, size
         return scores
+
+    def kneighbors(
+        self, histograms: ArrayLike, n_neighbors: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`kl_neighbors` in `library_`, which is prepared only once and takes in no row."""
+        k = check_count("n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors)
+        library, symmetric = self._searched, bool(self.symmetric)
+        if library is None or library.symmetric != symmetric:
+            rows = _part(self._fitted_store(), 0, self._size)
+            library = self._searched = Library(rows, symmetric)
+        return library.neighbors(histograms, k, self.smoothing, Workers.from_n_jobs(self.n_jobs))
 
     @property
     def library_(self) -> np.ndarray:

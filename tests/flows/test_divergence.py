@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 from fastoutlier import KNNFS, kl_neighbors
+from fastoutlier._kernels.flows.divergence_logs import fill_logs
+from fastoutlier._kernels.jit import compiled
 from tests import naive_flows
 
 KINDS = {
@@ -40,8 +42,43 @@ def assert_nearest(queries, library, k, smoothing=3e-7, symmetric=False):
     st.booleans(),
 )
 def test_matches_the_naive_search(kind, n_rows, n_bins, k, smoothing, symmetric):
-    rows = KINDS[kind](np.random.default_rng(n_rows), (n_rows + 7, n_bins))
-    assert_nearest(rows[:7], rows[7:], min(k, n_rows), smoothing, symmetric)
+    rows = KINDS[kind](np.random.default_rng(n_rows), (n_rows + 9, n_bins))
+    for n_queries in 2, 9:  # too few to pack the library for, and enough
+        assert_nearest(rows[:n_queries], rows[9:], min(k, n_rows), smoothing, symmetric)
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_long_lists_are_exact_however_their_ends_are_guessed(kind, symmetric):
+    rows = KINDS[kind](np.random.default_rng(0), (1240, 4))
+    rows[40::10] = rows[0]  # a sample of every tenth row holds nothing else
+    assert_nearest(rows[:40], rows[40:], 100, symmetric=symmetric)
+    assert_nearest(rows[:40], rows[41:], 200, symmetric=symmetric)
+    together = kl_neighbors(rows[:40], rows[40:], 100, symmetric=symmetric)
+    alone = kl_neighbors(rows[3:4], rows[40:], 100, symmetric=symmetric)
+    assert_array_equal(np.array(together)[:, 3:4], alone)
+
+
+def test_logarithms_are_good_to_the_last_place():
+    rng = np.random.default_rng(0)
+    values = np.r_[10 ** rng.uniform(-307, 0, 9000), rng.random(9000), 1 - 0.5 ** np.arange(1, 60)]
+    compiled()(lambda a, b: fill_logs(a, b))(values, logs := np.empty(len(values)))
+    assert_allclose(logs, np.log(values), rtol=3e-16, atol=0)
+
+
+def test_a_fitted_library_answers_like_kl_neighbors_as_it_grows():
+    rows = np.random.default_rng(0).random((320, 5))
+    model = KNNFS(3, 100.0).fit(rows[:200])
+    for size in 200, 300:
+        for query in rows[300:, None]:
+            assert_array_equal(model.kneighbors(query), kl_neighbors(query, rows[:size], 3))
+        model.update(rows[size : size + 100][: 300 - size])
+    model.symmetric = True
+    expected = kl_neighbors(rows[300:], rows[:300], 7, symmetric=True)
+    assert_array_equal(pickle.loads(pickle.dumps(model)).kneighbors(rows[300:], 7), expected)
+    assert_array_equal(model.kneighbors(rows[300:], 7), expected)
+    with pytest.raises(NotFittedError):
+        KNNFS().kneighbors([[1, 2]])
 
 
 @pytest.mark.parametrize("symmetric", [False, True])

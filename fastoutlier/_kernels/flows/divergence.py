@@ -1,10 +1,16 @@
 """Exact KL divergences between smoothed histograms, and the k smallest of them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
 
+from fastoutlier._kernels.flows.divergence_logs import fill_logs
 from fastoutlier._kernels.jit import helper, kernel
+from fastoutlier._kernels.simd import INT32, INT64, accumulate, fold_lanes, lowered
+
+_WIDTH = 8
 
 
 class Distributions(NamedTuple):
@@ -15,44 +21,73 @@ class Distributions(NamedTuple):
 
 
 class Nearest(NamedTuple):
-    """Per query, a max-heap of k (divergence, index) pairs. Empty places are infinite."""
+    """Per query, a max-heap of k (divergence, index) pairs.
+
+    It fills from the back. Until it is full, its top holds a bound on what may enter.
+    """
 
     divergences: np.ndarray
     indices: np.ndarray
+    n_empty: np.ndarray
 
 
 @kernel
 def smooth_rows(
     histograms: np.ndarray, smoothing: float, out: Distributions, first: int, last: int
 ) -> int:
-    """Normalise and smooth a range of finite rows. Returns the first invalid row, or `last`."""
+    """Normalise and smooth a range of rows. Returns the first invalid row, or `last`."""
     n_bins = histograms.shape[1]
     for row in range(first, last):
-        smallest, largest = np.inf, 0.0
+        counts, shares = histograms[row], out.shares[row]
+        largest, valid = 0.0, True
         for b in range(n_bins):
-            smallest, largest = min(smallest, histograms[row, b]), max(largest, histograms[row, b])
-        if smallest < 0 or largest == 0:
+            largest = counts[b] if counts[b] > largest else largest
+            valid &= counts[b] >= 0
+        if not (valid and 0 < largest < np.inf):
             return row
         total = 0.0
         for b in range(n_bins):
-            out.shares[row, b] = histograms[row, b] / largest  # so that the sum cannot overflow
-            total += out.shares[row, b]
+            shares[b] = counts[b] / largest  # so that the sum cannot overflow
+            total += shares[b]
         for b in range(n_bins):
-            out.shares[row, b] = (out.shares[row, b] / total + smoothing) / (1 + smoothing * n_bins)
-        for b in range(n_bins):
-            out.logs[row, b] = np.log(out.shares[row, b])
+            shares[b] = (shares[b] / total + smoothing) / (1 + smoothing * n_bins)
+    fill_logs(out.shares[first:last].ravel(), out.logs[first:last].ravel())
     return last
 
 
-@helper
-def _term(
-    queries: Distributions, query: int, library: Distributions, row: int, bin_: int, symmetric: bool
-) -> float:
-    at, to, b = np.uint64(query), np.uint64(row), np.uint64(bin_)  # no check for negative indices
-    weight = queries.shares[at, b]
-    if symmetric:
-        weight = 0.5 * (weight - library.shares[to, b])
-    return weight * (queries.logs[at, b] - library.logs[to, b])
+def _sum_terms(
+    symmetric: bool, builder: Any, queries: Any, query: Any, library: Any, row: Any
+) -> Any:
+    """The sum of log q - log r times q, or times q - r, in an order that no processor changes."""
+
+    def fold(first: Any, steps: Any, total: Any) -> Any:
+        width = total.type.count
+
+        def step(index: Any, totals: list[Any]) -> list[Any]:
+            at = builder.add(first, builder.mul(index, INT64(width)))
+            q, log_q = (array.load([query, at], width) for array in queries)
+            r, log_r = (array.load([row, at], width) for array in library)
+            weight = builder.fsub(q, r) if symmetric else q
+            return [builder.fadd(totals[0], builder.fmul(weight, builder.fsub(log_q, log_r)))]
+
+        return accumulate(builder, steps, [total], step)[0]
+
+    n_bins = queries.shares.shape[1]
+    rest = builder.urem(n_bins, INT64(_WIDTH))
+    zero = ir.Constant(ir.VectorType(ir.DoubleType(), _WIDTH), None)
+    total = fold(INT64(0), builder.udiv(n_bins, INT64(_WIDTH)), zero)
+    total = fold(builder.sub(n_bins, rest), rest, fold_lanes(builder, ir.IRBuilder.fadd, total))
+    return builder.extract_element(total, INT32(0))
+
+
+def _make_sum(symmetric: bool) -> Any:
+    def body(builder: Any, queries: Any, query: Any, library: Any, row: Any) -> Any:
+        return _sum_terms(symmetric, builder, queries, query, library, row)
+
+    return lowered(types.float64)(body)
+
+
+_one_way, _both_ways = _make_sum(symmetric=False), _make_sum(symmetric=True)
 
 
 @helper
@@ -60,54 +95,59 @@ def divergence(
     queries: Distributions, query: int, library: Distributions, row: int, symmetric: bool
 ) -> float:
     """KL(query || row), or the mean of both directions. Exactly zero for equal rows."""
-    n_bins = queries.shares.shape[1]
-    even = odd = 0.0  # two sums halve the chain of dependent additions
-    for pair in range(n_bins // 2):
-        even += _term(queries, query, library, row, 2 * pair, symmetric)
-        odd += _term(queries, query, library, row, 2 * pair + 1, symmetric)
-    if n_bins % 2:
-        even += _term(queries, query, library, row, n_bins - 1, symmetric)
-    return max(even + odd, 0.0)
+    if symmetric:
+        return max(0.5 * _both_ways(queries, query, library, row), 0.0)
+    return max(_one_way(queries, query, library, row), 0.0)
 
 
 @helper
-def _is_farther(value: float, index: int, other_value: float, other_index: int) -> bool:
-    return (value > other_value) | ((value == other_value) & (index > other_index))
-
-
-@helper
-def _replace_farthest(nearest: Nearest, query: int, size: int, value: float, index: int) -> None:
+def _sink(nearest: Nearest, query: int, place: int, size: int, value: float, index: int) -> None:
+    """Put a pair in the place of another, and let it sink through a heap of `size`."""
     values, indices = nearest.divergences[query], nearest.indices[query]
-    place = 0
     while 2 * place + 1 < size:
-        child = 2 * place + 1
-        if child + 1 < size:
-            child += _is_farther(
-                values[child + 1], indices[child + 1], values[child], indices[child]
-            )
-        if not _is_farther(values[child], indices[child], value, index):
+        left, right = np.uint64(2 * place + 1), np.uint64(min(2 * place + 2, size - 1))
+        child = left + np.uint64(values[right] > values[left])
+        if values[right] == values[left]:  # rare, which keeps the indices off the usual path
+            child = right if indices[right] > indices[left] else left
+        if values[child] <= value and (values[child] < value or indices[child] <= index):
             break
-        values[place], indices[place] = values[child], indices[child]
-        place = child
+        values[np.uint64(place)], indices[np.uint64(place)] = values[child], indices[child]
+        place = np.int64(child)
     values[place], indices[place] = value, index
 
 
 @helper
 def keep_if_nearer(nearest: Nearest, query: int, value: float, index: int) -> None:
     """Offer a library row to a query's heap. Of equal divergences, the lower index wins."""
-    if _is_farther(nearest.divergences[query, 0], nearest.indices[query, 0], value, index):
-        _replace_farthest(nearest, query, nearest.indices.shape[1], value, index)
+    top, n_empty = nearest.divergences[query, 0], nearest.n_empty[query]
+    if value < top or (value == top and (n_empty > 0 or index < nearest.indices[query, 0])):
+        nearest.n_empty[query] = place = max(n_empty - 1, 0)
+        _sink(nearest, query, place, nearest.indices.shape[1], value, index)
 
 
 @kernel
 def sort_heaps(nearest: Nearest, first: int, last: int) -> None:
     """Turn a range of heaps into lists, nearest first."""
-    values, indices = nearest
+    values, indices, _ = nearest
     for query in range(first, last):
         for size in range(indices.shape[1] - 1, 0, -1):
             value, index = values[query, size], indices[query, size]
             values[query, size], indices[query, size] = values[query, 0], indices[query, 0]
-            _replace_farthest(nearest, query, size, value, index)
+            _sink(nearest, query, 0, size, value, index)
+
+
+@kernel
+def offer_rows(
+    queries: Distributions,
+    query: int,
+    nearest: Nearest,
+    library: Distributions,
+    rows: tuple[int, int],
+    symmetric: bool,
+) -> None:
+    """Offer a range of the library to one query's heap, without a filter."""
+    for row in range(rows[0], rows[1]):
+        keep_if_nearer(nearest, query, divergence(queries, query, library, row, symmetric), row)
 
 
 @kernel
@@ -115,18 +155,17 @@ def score_and_admit(
     queries: Distributions,
     nearest: Nearest,
     library: Distributions,
-    n_searched: int,
     size: int,
     threshold: float,
     symmetric: bool,
 ) -> int:
     """Complete each heap in turn; append its query to the library unless above `threshold`.
 
-    The heaps cover the first `n_searched` of the library's `size` rows. Returns the new size.
+    The heaps cover the library's first `size` rows. Returns the new size.
     """
+    n_searched = size
     for query in range(len(queries.shares)):
-        for row in range(n_searched, size):
-            keep_if_nearer(nearest, query, divergence(queries, query, library, row, symmetric), row)
+        offer_rows(queries, query, nearest, library, (n_searched, size), symmetric)
         if nearest.divergences[query, 0] <= threshold:
             for b in range(queries.shares.shape[1]):
                 library.shares[size, b] = queries.shares[query, b]

@@ -122,6 +122,13 @@ def _filter_block(
     return accumulate(builder, n_tiles, [INT64(0)], step)[0]
 
 
+@helper
+def _limit(nearest: Nearest, query: int, constant: float, slack: float) -> float:
+    """The filter value under which a row might enter the query's heap."""
+    bound = nearest.divergences[query, 0] - constant
+    return bound + _SINGLE_SLACK * abs(bound) + slack
+
+
 @kernel
 def scan_strip(
     queries: Distributions,
@@ -145,7 +152,11 @@ def scan_strip(
     for at in range(height):
         constants[at] = _expand(queries, top + at, centre, True, symmetric, vector)
         scale = _round_to_pairs(vector, pairs[at])
-        limits[at, 0], limits[at, 1], limits[at, 2] = scale, scale * error, np.inf
+        limits[at, 0], limits[at, 1], limits[at, 2] = (
+            scale,
+            scale * error,
+            _limit(nearest, top + at, constants[at], slack),
+        )
 
     least = np.empty((STRIP, LANES), np.float32)
     for block in packed.order:
@@ -161,5 +172,4 @@ def scan_strip(
                     row = block * LANES + lane
                     value = divergence(queries, top + at, library, row, symmetric)
                     keep_if_nearer(nearest, top + at, value, row)
-                    bound = nearest.divergences[top + at, 0] - constants[at]
-                    limits[at, 2] = bound + _SINGLE_SLACK * abs(bound) + slack
+                    limits[at, 2] = _limit(nearest, top + at, constants[at], slack)
