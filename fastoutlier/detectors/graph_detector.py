@@ -171,7 +171,9 @@ class GraphDetector(MeasuringDetector):
 
     def _score_searched(self, queries: np.ndarray, workers: Workers) -> np.ndarray:
         state, training = self._state, self._state.training
-        score, rank = self._declare(state.setting), min(max(state.k, 1), training.n_points)
+        score = self._declare(state.setting)
+        # The nearest point is always needed, since the row may be a copy of it.
+        rank = min(max(state.k * score.reads_near, 1), training.n_points)
         lists = nearest(training, queries, rank, workers)
         near = Neighborhoods(lists, ranked_distances(lists, rank), np.zeros(len(queries), np.int64))
 

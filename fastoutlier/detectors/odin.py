@@ -13,7 +13,7 @@ class ODIN(GraphDetector):
     Parameters and attributes are those of `LOF`.
     """
 
-    _score = Score(odin, counts_reverse=True)
+    _score = Score(odin, counts_reverse=True, reads_near=False)
     _saved_as = {"reverse_counts": "reverse_counts"}
 
     @property

@@ -31,7 +31,7 @@ def run_step(
     def run(start: int, stop: int) -> None:
         own = view
         if score.geometric:
-            own = view._replace(lines=np.empty((2, sizes[start:stop].max())), table=np.empty(shape))
+            own = view._replace(lines=np.empty((2, sizes[start:stop].max())), table=np.zeros(shape))
         kernel(own, start, out[start:stop])
 
     workers.over_ranges(run, len(out), size, "Scoring" if score.geometric else None)

@@ -93,6 +93,11 @@ def test_abod_matches_the_definition(metric):
     assert_allclose(scores, naive_auto.abod(X, Q, 7, metric), rtol=1e-9)
 
 
+def test_abod_matches_the_definition_over_long_lists():
+    X = np.random.default_rng(0).normal(size=(50, 5))[np.arange(60) % 50]
+    assert_allclose(ABOD(37).fit(X).outlier_scores_, naive_auto.abod(X, X, 37), rtol=1e-9)
+
+
 @given(arrays(np.int8, (16, 2), elements=st.integers(0, 4)), st.integers(2, 6))
 def test_abod_matches_the_definition_among_ties_and_copies(X, k):
     assume(len(np.unique(X, axis=0)) > k + 1)

@@ -38,6 +38,15 @@ def test_lof_is_scikit_learns_without_ties(metric):
     assert_allclose(ours.score_samples(new), theirs.score_samples(new), rtol=1e-7)
 
 
+@pytest.mark.parametrize("metric", naive.METRICS)
+@pytest.mark.parametrize("kind", ["normal", "lattice", "huge"])
+def test_cof_matches_the_definition_over_long_lists(kind, metric):
+    X = np.random.default_rng(0).normal(5, 1, (70, 4))
+    X = {"normal": X, "lattice": X.round(), "huge": X * 1e200}[kind]
+    expected = naive.Model(X, 37, metric).scores("COF")
+    assert_allclose(COF(37, metric=metric).fit(X).outlier_scores_, expected, rtol=1e-9)
+
+
 def read_elki(folder, name):
     table = np.genfromtxt(folder / "elki" / f"outlier-{name}.ascii", dtype=str)
     return table[:, :-1].astype(float), table[:, -1] == "Noise"

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fastoutlier._kernels.jit import helper
+from fastoutlier._kernels.scores.pairs import PAIR_LANES, angle_moments
 from fastoutlier._kernels.scores.view import View
 from fastoutlier._kernels.search.distance import EUCLIDEAN, TIE, distance
 
@@ -14,7 +15,7 @@ _LEAST_VARIANCE = 1e-18
 
 @helper
 def _pair_variance(
-    directions: np.ndarray, nearness: np.ndarray, rows: np.ndarray, size: int, cosines: np.ndarray
+    directions: np.ndarray, nearness: np.ndarray, rows: np.ndarray, size: int
 ) -> float:
     """The variance of cos * w over all pairs of rows, each weighted by its w.
 
@@ -23,24 +24,23 @@ def _pair_variance(
     """
     total = mean = squares = 0.0
     for i in range(size):
-        for j in range(i):
-            cosines[j] = 0.0
-        for column in range(len(directions)):
-            own = directions[column, i]
-            for j in range(i):
-                cosines[j] += own * directions[column, j]
-        cosines[i] = 1.0
         # This point's pairs are summed about their first, then merged, so that nothing cancels.
-        partners = i + (rows[i] > 1)
-        first = cosines[0] * nearness[i] * nearness[0]
-        weights = shifts = shifts_squared = 0.0
-        for j in range(partners):
-            w = nearness[i] * nearness[j]
-            weight = w * rows[i] * (rows[j] if j < i else (rows[i] - 1) / 2)
-            shift = cosines[j] * w - first
+        cosine = 0.0
+        for column in range(len(directions)):
+            cosine += directions[column, i] * directions[column, 0]
+        first = cosine * nearness[i] * nearness[0]
+        weights, shifts, shifts_squared = angle_moments(directions, i, nearness, rows, first)
+        if rows[i] > 1:  # its copies pair with each other
+            w = nearness[i] * nearness[i]
+            weight, shift = w * (rows[i] - 1) / 2, w - first
             weights += weight
             shifts += weight * shift
             shifts_squared += weight * shift * shift
+        weights, shifts, shifts_squared = (
+            weights * rows[i],
+            shifts * rows[i],
+            shifts_squared * rows[i],
+        )
         if weights > 0:
             step = first + shifts / weights - mean
             squares += shifts_squared - shifts * (shifts / weights)
@@ -65,7 +65,7 @@ def choose_points(view: View, p: int) -> int:
 
     Work grows with its square, so a crowd of ties is thinned: evenly, in order of value.
     """
-    lists, line, most = view.near.lists, view.lines[0], view.table.shape[1]
+    lists, line, most = view.near.lists, view.lines[0], view.table.shape[1] - PAIR_LANES
     start, size = lists.starts[p], lists.stops[p] - lists.starts[p]
     for i in range(size):
         line[i] = lists.points[start + i]
@@ -95,7 +95,7 @@ def angle_length(view: View, p: int) -> float:
     if size == 0:
         return 0.0
     table = view.table
-    directions, nearness, rows, cosines = table[3:], table[0], table[1], table[2]
+    directions, nearness, rows = table[2:], table[0], table[1]
     nearest = second = np.inf
     others = 0.0
     for i in range(size):
@@ -111,5 +111,5 @@ def angle_length(view: View, p: int) -> float:
     unit = math.sqrt(nearest) * math.sqrt(second) if others > 1 else nearest
     for i in range(size):
         nearness[i] = unit / nearness[i]
-    variance = max(_pair_variance(directions, nearness, rows, size, cosines), _LEAST_VARIANCE)
+    variance = max(_pair_variance(directions, nearness, rows, size), _LEAST_VARIANCE)
     return unit / math.sqrt(math.sqrt(variance)) * (others / (others + view.near.copies[p]))

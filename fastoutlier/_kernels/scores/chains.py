@@ -5,8 +5,43 @@ import numpy as np
 from fastoutlier._kernels.bits import unsigned
 from fastoutlier._kernels.jit import helper
 from fastoutlier._kernels.scores.density import neighbors_mean
+from fastoutlier._kernels.scores.pairs import PAIR_LANES, shorten_links
 from fastoutlier._kernels.scores.view import LARGEST_RATIO, SMALLEST_LENGTH, View
-from fastoutlier._kernels.search.distance import TIE, UNCOMPILED, distance
+from fastoutlier._kernels.search.distance import (
+    EUCLIDEAN,
+    TIE,
+    UNCOMPILED,
+    as_length,
+    as_tile_value,
+    distance,
+    finish_norm,
+    from_length,
+)
+
+
+@helper
+def _fits_table(view: View, start: int, size: int) -> bool:
+    """Whether `view.table` has room for a list, and float64 for the squares that matter."""
+    if view.metric == UNCOMPILED or not 0 < size <= view.table.shape[1] - PAIR_LANES:
+        return False
+    distances = view.near.lists.distances
+    return distances[start] > 1e-120 and distances[start + size - 1] < 1e120
+
+
+@helper
+def _shorten_one_by_one(view: View, own: int, count: int, links: np.ndarray) -> float:
+    """Like `shorten_links`, for any list, and in exact distances."""
+    points, members = view.points, view.lines[1]
+    o, shortest = unsigned(int(members[own])), np.inf
+    for j in range(count):
+        other = unsigned(int(members[j]))
+        if view.metric == UNCOMPILED:  # the points are then a table of their distances
+            between = points[o, other]
+        else:
+            between = distance(view.metric, points, o, points, other)
+        links[j] = min(links[j], between)
+        shortest = min(shortest, links[j])
+    return shortest
 
 
 @helper
@@ -15,35 +50,37 @@ def chain_length(view: View, p: int) -> float:
 
     Points that tie for the shortest link join together, so their order plays no part.
     """
-    lists, points, links, members = view.near.lists, view.points, view.lines[0], view.lines[1]
+    lists, metric = view.near.lists, view.metric
     start, outside = lists.starts[p], lists.stops[p] - lists.starts[p]
-    k = left = min(max(view.k, 1), outside)
+    tabled = _fits_table(view, start, outside)
+    # A member is a place in these: its coordinates, or else its number.
+    links, members = (view.table[0], view.table[2:]) if tabled else (view.lines[0], view.lines[1:])
     for i in range(outside):
-        links[i], members[i] = lists.distances[start + i], lists.points[start + i]
+        link, o = lists.distances[start + i], unsigned(lists.points[start + i])
+        links[i] = as_tile_value(metric, as_length(metric, link)) if tabled else link
+        for line in range(len(members)):
+            members[line, i] = view.points[o, line] if tabled else o
+    k = left = min(max(view.k, 1), outside)
     total, shortest = 0.0, links[0] if left else 0.0
+    tie = TIE * TIE if tabled and metric == EUCLIDEAN else TIE
     while left:
-        before, reach = outside, shortest * TIE
+        before, reach = outside, shortest * tie
         for i in range(before - 1, -1, -1):
             if links[unsigned(i)] <= reach:  # it moves behind those still outside
                 outside -= 1
-                links[i], members[i], members[outside] = (
-                    links[outside],
-                    members[outside],
-                    members[i],
-                )
+                links[i] = links[outside]
+                a, b = unsigned(i), unsigned(outside)
+                for line in range(len(members)):
+                    members[line, a], members[line, b] = members[line, b], members[line, a]
+        link = from_length(metric, finish_norm(metric, shortest)) if tabled else shortest
         for _ in range(min(before - outside, left)):
-            total += shortest * (2 * left / (k * (k + 1)))
+            total += link * (2 * left / (k * (k + 1)))
             left -= 1
         for i in range(outside, before if left else 0):
-            o, shortest = unsigned(int(members[i])), np.inf
-            for j in range(outside):
-                other = unsigned(int(members[j]))
-                if view.metric == UNCOMPILED:  # the points are then a table of their distances
-                    between = points[o, other]
-                else:
-                    between = distance(view.metric, points, o, points, other)
-                links[j] = min(links[j], between)
-                shortest = min(shortest, links[j])
+            if tabled:
+                shortest = shorten_links(metric, members, i, outside, links)
+            else:
+                shortest = _shorten_one_by_one(view, i, outside, links)
     return max(total, SMALLEST_LENGTH)
 
 

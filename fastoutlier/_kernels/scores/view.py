@@ -13,6 +13,7 @@ from numba.extending import register_jitable
 
 from fastoutlier._kernels.bits import unsigned
 from fastoutlier._kernels.jit import kernel
+from fastoutlier._kernels.scores.pairs import PAIR_LANES
 from fastoutlier._kernels.search.lists import NO_LISTS, Lists
 
 # Stands for a ratio past float64's range, as against training rows that are all equal.
@@ -75,6 +76,7 @@ class Score(NamedTuple):
     wants_reverse: Step | None = None
     constant: float = 0.0  # a parameter of the detector
     counts_reverse: bool = False  # whether it reads `reverse_counts`
+    reads_near: bool = True  # whether it reads N(p), which new rows must then search for
     geometric: bool = False  # whether it reads `points` and `queries`, and has working space
     measures_pairs: bool = False  # whether `value` reads them only for distances within N(p)
     counts_rows: bool = False  # whether k counts copies too
@@ -93,7 +95,7 @@ def fitting_row_k(k: int, n_rows: int) -> int:
 
 
 def table_shape(k: int, columns: int) -> tuple[int, int]:
-    return columns + 3, k + MOST_EXTRA_TIES
+    return columns + 2, k + MOST_EXTRA_TIES + PAIR_LANES
 
 
 @cache
