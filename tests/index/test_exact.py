@@ -105,8 +105,7 @@ def test_radius_search(metric):
     reaches = rng.exponential(1.0, 900)
     lists = reaching(TrainingSet(METRICS[metric], points), queries, reaches)
     for q, true in enumerate(naive.distances(queries, points, metric)):
-        order = true.argsort()
-        expected = order[(true <= reaches)[order]]
+        expected = np.flatnonzero(true <= reaches)
         assert_array_equal(lists.points[lists.starts[q] : lists.stops[q]], expected)
 
 

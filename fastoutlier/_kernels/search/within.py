@@ -1,13 +1,13 @@
-"""Radius search by tree walk, with a radius for each query, for each point, or both."""
+"""Radius search by tree walk, with a radius for each query or for each point."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fastoutlier._kernels.bits import lowest_bit, popcount
+from fastoutlier._kernels.bits import lowest_bit, popcount, unsigned
 from fastoutlier._kernels.jit import helper, kernel
 from fastoutlier._kernels.search.blocks import Blocks, encode, filter_limit
-from fastoutlier._kernels.search.distance import distance
+from fastoutlier._kernels.search.distance import fill_distances
 from fastoutlier._kernels.search.lists import end_of_ties, sort_entries
 from fastoutlier._kernels.search.tile import LANES, below, below_each, reaching_box
 from fastoutlier._kernels.search.tree import Tree
@@ -23,9 +23,10 @@ class Reach(NamedTuple):
 
 
 class RadiusJob(NamedTuple):
-    """List the points within a query's radius, or with the query in their reach.
+    """List the points with the query in their reach, or if they have none, within its radius.
 
-    With a positive `rank`, keep that many of the nearest, and their ties.
+    With a positive `rank`, keep that many of the nearest, and their ties. Without, a list is in
+    order of point, which is how a walk mostly meets them.
     """
 
     queries: np.ndarray
@@ -60,10 +61,13 @@ def _mark_candidates(
     size: int,
     widened: np.ndarray,
     marks: np.ndarray,
-) -> tuple[int, int]:
-    """Fill rows of `marks` with a mask per query, then the leaf. Counts the rows and bits."""
+    n_marks: np.ndarray,
+) -> int:
+    """List each query's leaves, as the leaf above a mask of its candidates. Counts those."""
     bounds, stack = scratch.bounds, scratch.stack
-    stack[0], top, rows, bits = tree.root, 1, 0, 0
+    for lane in range(LANES):
+        n_marks[lane] = 0
+    stack[0], top, bits = tree.root, 1, 0
     while top > 0:
         top -= 1
         node = stack[top]
@@ -76,18 +80,17 @@ def _mark_candidates(
             stack[top], stack[top + 1] = tree.children[node, 1], tree.children[node, 0]
             top += 2
         elif mask:
-            leaf, before = node >> 1, bits
-            for lane in range(LANES):
-                marks[rows, lane] = 0
+            leaf = node >> 1
             for i in range(measure_leaf(scratch, blocks, leaf, mask)):
-                members = below(scratch.values, i, bounds[scratch.active[i]])
+                lane = unsigned(scratch.active[i])
                 if len(reach.radii):
-                    members |= below_each(scratch.values, i, reach.limits, leaf)
-                marks[rows, scratch.active[i]] = members
+                    members = below_each(scratch.values, i, reach.limits, leaf)
+                else:
+                    members = below(scratch.values, i, bounds[lane])
+                marks[lane, unsigned(n_marks[lane])] = leaf << LANES | members
+                n_marks[lane] += members != 0
                 bits += popcount(members)
-            marks[rows, LANES] = leaf
-            rows += bits > before
-    return rows, bits
+    return bits
 
 
 @kernel
@@ -108,7 +111,7 @@ def within(
     """
     scratch, precision, reach = new_scratch(blocks), blocks.precision, job.reach
     widened = np.empty(LANES, blocks.values.dtype)
-    marks = np.empty((len(blocks.values) + 1, LANES + 1), np.uint32)
+    marks, n_marks = np.empty((LANES, len(blocks.values) + 1), np.int64), np.empty(LANES, np.int64)
     end = 0
     for group in range(first, last):
         size = gather(scratch, blocks, job.queries, groups, group)
@@ -117,23 +120,32 @@ def within(
             scratch.bounds[lane] = filter_limit(
                 precision, job.radii[queries[lane]], scratch.errors[lane]
             )
-        rows, candidates = _mark_candidates(scratch, reach, tree, blocks, size, widened, marks)
+        candidates = _mark_candidates(scratch, reach, tree, blocks, size, widened, marks, n_marks)
         if end + candidates > len(points):
             return group, end, candidates
         for lane in range(size):
-            query, start = queries[lane], end
-            for row in range(rows):
-                mask = np.int64(marks[row, lane])
+            query, start, count = queries[lane], end, 0
+            listed, measured = points[start:], distances[start:]
+            for mark in marks[lane, : n_marks[lane]]:
+                mask, first_member = mark & ((1 << LANES) - 1), tree.starts[mark >> LANES]
                 while mask:
-                    point = tree.order[tree.starts[marks[row, LANES]] + lowest_bit(mask)]
+                    listed[unsigned(count)] = tree.order[unsigned(first_member + lowest_bit(mask))]
                     mask &= mask - 1
-                    points[end] = point
-                    distances[end] = distance(
-                        precision.metric, job.queries, query, job.points, point
-                    )
-                    own_radius = reach.radii[point] if len(reach.radii) else 0.0
-                    end += distances[end] <= max(job.radii[query], own_radius)
-            sort_entries(points, distances, start, end, ((end - start) // 4) | 1)
+                    count += 1
+            fill_distances(
+                precision.metric, job.queries, query, job.points, listed, count, measured
+            )
+            in_order, previous = True, -1
+            for i in range(count):
+                point, between = listed[i], measured[i]
+                in_order, previous = in_order & (point > previous), point
+                points[unsigned(end)], distances[unsigned(end)] = point, between
+                end += between <= (reach.radii[point] if len(reach.radii) else job.radii[query])
+            gap = ((end - start) // 4) | 1
+            if job.rank:
+                sort_entries(points, distances, start, end, gap)
+            elif not in_order:
+                sort_entries(distances, points, start, end, gap)
             if 0 < job.rank <= end - start:
                 end = end_of_ties(distances, start, end, job.rank)
             sizes[query] = end - start
