@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from fastoutlier._kernels.round_off import FLOAT64
 from fastoutlier._kernels.scores.reverse import reverse_count
+from fastoutlier._parallel import Workers
 from fastoutlier._round_off import slack_of
 from fastoutlier._validation import MAX_ROWS, as_kernel_array, check_count, check_rows, column_names
 from fastoutlier.detectors.graph_detector import exact_score_of
@@ -90,7 +91,7 @@ class SlidingWindow:
             X = as_kernel_array(X)
             points = self._metric.prepare(X)
             # Should this call stop halfway, the next one builds the graph again from the ring.
-            graph, self._graph = self._graph or self._replay(X.shape[1]), None
+            graph, self._graph = self._graph or self._rebuilt(X.shape[1]), None
             scores, labels, cuts, next_review = self._push(graph, points)
             if not self.n_seen_:
                 self._names = column_names(rows)
@@ -115,12 +116,11 @@ class SlidingWindow:
             )
         return X
 
-    def _replay(self, columns: int) -> MovingGraph:
+    def _rebuilt(self, columns: int) -> MovingGraph:
         metric, k = self._metric, int(self.detector.n_neighbors)
         graph = MovingGraph(self._score, metric, k, self.size, columns, self._slack)
         if self.n_seen_:
-            points = metric.prepare(self.rows_)
-            graph.in_steps(lambda start, stop: graph.push(points[start:stop]), len(points))
+            graph.load(metric.prepare(self.rows_), Workers.from_n_jobs(self.detector.n_jobs))
         return graph
 
     def _push(

@@ -174,6 +174,19 @@ def test_a_resumed_window_carries_on_alike(name, stop):
         assert_array_equal(other.labels_, window.labels_)
 
 
+@pytest.mark.parametrize("metric", naive.METRICS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_loaded_window_gives_the_scores_of_the_definition(kind, metric):
+    X, size = stream(kind, np.random.default_rng(4), 330), 150
+    for stop in 100, 220:
+        window = SlidingWindow(FINFLO(4, metric=metric, threshold=1.0), size)
+        window.update(X[:stop])
+        scores = copy.copy(window).update(X[stop:])
+        assert_allclose(scores, window.update(X[stop:]), rtol=1e-9)
+    expected = naive.Model(X[-size:], 4, metric).scores("FINFLO")[-1]
+    assert scores[-1] == pytest.approx(expected, rel=1e-7)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -1,5 +1,7 @@
 """Rows passing through a full SlidingWindow."""
 
+import copy
+
 import numpy as np
 
 from fastoutlier import FINFLO, SlidingWindow
@@ -17,7 +19,9 @@ class Streaming:
     timeout = 300
 
     def setup_cache(self):
-        SlidingWindow(FINFLO(), 100).update(np.eye(10))
+        window = SlidingWindow(FINFLO(), 100)
+        window.update(gaussian(100, 10))
+        copy.copy(window).update(np.eye(10))
 
     def setup(self):
         # Twice the window, so that a row has left before a repeat brings it back.
@@ -31,6 +35,12 @@ class Streaming:
     def time_row_by_row(self):
         for row in self.rows[:, None]:
             self.window.update(row)
+
+    def time_fill(self):
+        SlidingWindow(FINFLO(), SIZE).update(self.rows[:SIZE])
+
+    def time_resume(self):
+        copy.copy(self.window).update(self.rows[:1])
 
     def time_ties(self):
         SlidingWindow(FINFLO(), SIZE).update(self.bits)

@@ -6,15 +6,25 @@ from typing import Any
 import numpy as np
 
 from fastoutlier._kernels.scores.view import Neighborhoods, Score, table_shape
-from fastoutlier._kernels.search.lists import Lists
+from fastoutlier._kernels.search.distance import from_length
+from fastoutlier._kernels.search.lists import Lists, ranked_distances
 from fastoutlier._kernels.search.tile import aligned_zeros
-from fastoutlier._kernels.window.advance import ROWS_SEEN, Window, advancing
-from fastoutlier._kernels.window.graph import ENTRIES_USED, Graph, Hits
+from fastoutlier._kernels.window.advance import ROWS_SCORED, ROWS_SEEN, Window, advancing
+from fastoutlier._kernels.window.graph import (
+    ENTRIES_USED,
+    K_IN_USE,
+    SLOTS_USED,
+    Graph,
+    Hits,
+    adopt_lists,
+)
 from fastoutlier._kernels.window.sweep import SWEEP_WIDTH
-from fastoutlier._memory import require_memory
+from fastoutlier._memory import TooLargeError, require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier.graph.neighbor_graph import NeighborGraph
 from fastoutlier.index.protocol import ENTRY_BYTES
+from fastoutlier.index.search import nearest_to_own
+from fastoutlier.space.collapse import collapse
 from fastoutlier.space.metric import Metric
 from fastoutlier.space.training import TrainingSet
 
@@ -69,7 +79,7 @@ class MovingGraph:
             bool(score.counts_reverse or score.wants_reverse),
             metric.copy_distance,
             slack,
-            counts=np.zeros(4, np.int64),
+            counts=np.zeros(5, np.int64),
             slot_of_row=integers(),
             graph=graph,
             swept=np.empty((2, columns)),
@@ -81,7 +91,7 @@ class MovingGraph:
             factors=np.empty(size),
             reverse_counts=integers(),
             lines=np.empty((2, size * score.geometric)),
-            table=np.empty(table_shape(k, columns * score.geometric)),
+            table=np.zeros(table_shape(k, columns * score.geometric)),
         )
         self._advance = advancing(score.value, score.factor, score.final)
 
@@ -100,6 +110,40 @@ class MovingGraph:
             if lacking:
                 self._repack(lacking)
         return scores
+
+    def load(self, X: np.ndarray, workers: Workers) -> None:
+        """Fill an empty graph with prepared rows, which get no scores."""
+        window, graph = self._window, self._window.graph
+        training = TrainingSet.of_collapsed(self._metric, collapse(X, workers), window.slack)
+        if (found := self._search(training, workers)) is None:
+            self.in_steps(lambda start, stop: self.push(X[start:stop]), len(X))
+            return
+        n, done = training.n_points, 0
+        graph.points[:n], graph.weights[:n] = training.stored, training.weights
+        graph.blocks.transpose(0, 2, 1)[np.divmod(np.arange(n), SWEEP_WIDTH)] = training.stored
+        graph.counts[SLOTS_USED], graph.counts[K_IN_USE] = n, graph.k
+        window.slot_of_row[: len(X)] = training.point_of_row
+        window.counts[[ROWS_SEEN, ROWS_SCORED]] = len(X)
+        while done < n:
+            done, lacking = adopt_lists(self._window.graph, found, done)
+            if lacking:
+                self._repack(lacking)
+
+    def _search(self, training: TrainingSet, workers: Workers) -> Lists | None:
+        """The points' lists without themselves, unless the rows must enter one by one."""
+        graph, n = self._window.graph, training.n_points
+        if n <= graph.depth + 1:
+            return None
+        try:
+            workers = workers._replace(most_entries=8 * self._usual_room * n)
+            lists = nearest_to_own(training, graph.depth + 1, workers)
+        except TooLargeError:  # a search lists the ties of the deepest entry, and a sweep doesn't
+            return None
+        # Which of two near copies stands for both depends on their order.
+        round_off = Metric.widest_round_off(self._metric, training.stored, training.slack)
+        close = max(self._metric.copy_distance, from_length(graph.metric, round_off))
+        others = lists._replace(starts=lists.starts + 1)
+        return others if ranked_distances(others, 1).min() > close else None
 
     def snapshot(self) -> NeighborGraph:
         """The graph of the rows now in the window, oldest first, without a search."""

@@ -9,7 +9,7 @@ import numpy as np
 from fastoutlier._kernels.jit import helper, kernel
 from fastoutlier._kernels.round_off import are_equal
 from fastoutlier._kernels.scores.view import Step, View, fitting_k, fitting_row_k
-from fastoutlier._kernels.search.distance import TIE
+from fastoutlier._kernels.search.distance import TIE, as_length, as_tile_value, distance
 from fastoutlier._kernels.search.lists import Lists, sort_entries
 from fastoutlier._kernels.window.graph import (
     K_IN_USE,
@@ -32,8 +32,8 @@ from fastoutlier._kernels.window.graph import (
 from fastoutlier._kernels.window.sweep import SWEEP_WIDTH, sweep
 
 # Positions in `Window.counts`.
-ROWS_SEEN, ROWS_SCORED, N_WATCHERS, SWEPT_SLOT = range(4)
-# Rows of `Window.swept` and `Window.rough`.
+ROWS_SEEN, ROWS_SCORED, N_WATCHERS, SWEPT_SLOT, SWEPT_AHEAD = range(5)
+# Rows of `Window.swept` and `Window.rough`. Until rows leave, the second is the next to enter.
 ENTERING, LEAVING = range(2)
 
 
@@ -62,14 +62,25 @@ class Window(NamedTuple):
 
 
 @helper
-def _sweep(window: Window, X: np.ndarray, row: int, leaving: int) -> None:
-    """Sweep `X[row]` and the point `leaving` together, as memory is what a sweep waits for."""
+def _sweep(window: Window, X: np.ndarray, row: int, others: np.ndarray, other: int) -> None:
+    """Sweep `X[row]` and `others[other]` together, as memory is what a sweep waits for."""
     graph, swept = window.graph, window.swept
     for column in range(X.shape[1]):
-        swept[ENTERING, column] = X[row, column]
-        swept[LEAVING, column] = graph.points[leaving, column]
-    count = min(graph.counts[SLOTS_USED] + 1, len(graph.points))
+        swept[ENTERING, column], swept[LEAVING, column] = X[row, column], others[other, column]
+    count = min(graph.counts[SLOTS_USED] + 2, len(graph.points))  # both may take a new slot
     sweep(graph.metric, swept, graph.blocks, count, window.rough)
+    window.counts[SWEPT_AHEAD] = False
+
+
+@helper
+def _catch_up(window: Window, X: np.ndarray, row: int, latest: int) -> None:
+    """Take up the sweep that `X[row]` got before the point `latest` entered."""
+    graph, ahead, rough = window.graph, window.rough[LEAVING], window.rough[ENTERING]
+    for slot in range(min(graph.counts[SLOTS_USED] + SWEEP_WIDTH, len(rough))):
+        rough[slot] = ahead[slot]
+    between = distance(graph.metric, X, row, graph.points, latest)
+    rough[latest] = as_tile_value(graph.metric, as_length(graph.metric, between))
+    window.counts[SWEPT_AHEAD] = False
 
 
 @helper
@@ -108,8 +119,8 @@ def _new_point(graph: Graph, X: np.ndarray, row: int) -> int:
 
 
 @helper
-def _is_copy(window: Window, X: np.ndarray, row: int, o: int, distance: float) -> bool:
-    if distance <= window.copy_distance:
+def _is_copy(window: Window, X: np.ndarray, row: int, o: int, between: float) -> bool:
+    if between <= window.copy_distance:
         return True
     column, points = 0, window.graph.points
     while column < X.shape[1] and are_equal(X[row, column], points[o, column], window.slack):
@@ -124,21 +135,23 @@ def _enter(window: Window, X: np.ndarray, row: int) -> int:
     p, between, rough = -1, 0.0, window.rough[ENTERING]
     count = find_watchers(graph, X, row, rough, watchers)
     for i in range(count):
-        o, distance = watchers.points[i], watchers.distances[i]
-        if (p < 0 or distance < between) and _is_copy(window, X, row, o, distance):
-            p, between = o, distance
+        o, apart = watchers.points[i], watchers.distances[i]
+        if (p < 0 or apart < between) and _is_copy(window, X, row, o, apart):
+            p, between = o, apart
     if between > 0:  # a copy may differ by round-off
-        _sweep(window, graph.points, p, p)
+        _sweep(window, graph.points, p, graph.points, p)
         count = find_watchers(graph, graph.points, p, rough, watchers)
     new = p < 0
     if new:
         p = _new_point(graph, X, row)
         rough[p] = 0.0
     graph.weights[p] += 1
+    # While no row leaves, lists would only grow, and each row would be put in more of them.
+    most = graph.depth if window.counts[ROWS_SEEN] < len(graph.points) else len(graph.points)
     for i in range(count):
         o, between = watchers.points[i], watchers.distances[i]
         if new and not is_stale(graph, o):
-            add_entry(graph, o, p, between)
+            add_entry(graph, o, p, between, most)
         if affects(graph, o, between):
             refresh(graph, o)
     if new:
@@ -155,7 +168,7 @@ def _relist_stale(window: Window) -> int:
         graph.counts[N_STALE] -= 1
         p = graph.stale[graph.counts[N_STALE]]
         if p != window.counts[SWEPT_SLOT]:
-            _sweep(window, graph.points, p, p)
+            _sweep(window, graph.points, p, graph.points, p)
             window.counts[SWEPT_SLOT] = p
         lacking = relist(graph, p, window.rough[ENTERING], window.nearest)
         if lacking:
@@ -199,9 +212,17 @@ def _take_in(window: Window, X: np.ndarray, row: int, place: int) -> int:
     """Put `X[row]` in a place of the ring, if not yet done. Returns the entries lacking."""
     counts = window.counts
     if counts[ROWS_SEEN] == counts[ROWS_SCORED]:
-        _sweep(window, X, row, window.slot_of_row[place])
-        if counts[ROWS_SEEN] >= len(window.slot_of_row):
-            _leave(window, window.slot_of_row[place])
+        leaving, full = window.slot_of_row[place], counts[ROWS_SEEN] >= len(window.slot_of_row)
+        if counts[SWEPT_AHEAD] and not full:
+            _catch_up(window, X, row, window.slot_of_row[place - 1])
+        else:
+            following = min(row + 1, len(X) - 1)
+            _sweep(
+                window, X, row, window.graph.points if full else X, leaving if full else following
+            )
+            counts[SWEPT_AHEAD] = following > row and not full
+        if full:
+            _leave(window, leaving)
         window.slot_of_row[place] = _enter(window, X, row)
         counts[ROWS_SEEN] += 1
         _update_k(window)

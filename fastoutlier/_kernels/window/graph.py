@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastoutlier._kernels.bits import lowest_bit
-from fastoutlier._kernels.jit import helper
+from fastoutlier._kernels.jit import helper, kernel
 from fastoutlier._kernels.scores.view import Neighborhoods
 from fastoutlier._kernels.search.distance import TIE, as_length, as_tile_value, distance
-from fastoutlier._kernels.search.lists import end_of_ties, sort_entries
-from fastoutlier._kernels.window.sweep import SWEEP_WIDTH, at_most
+from fastoutlier._kernels.search.lists import Lists, end_of_ties, sort_entries
+from fastoutlier._kernels.window.sweep import SWEEP_WIDTH, at_most, lower_minima
 
 # Positions in `Graph.counts`. PAIRS is the sum over rows of the size of N(p), and so of R(p).
 SLOTS_USED, N_FREE, N_STALE, ENTRIES_USED, PAIRS, K_IN_USE = range(6)
@@ -112,7 +112,7 @@ def refresh(graph: Graph, p: int) -> None:
     lists.stops[p] = end_of_ties(lists.distances, start, stop, rank) if rank else start
     rows = weight - 1
     for entry in range(start, lists.stops[p]):
-        rows += graph.weights[lists.points[entry]]
+        rows += graph.weights[np.uint32(lists.points[np.uint64(entry)])]
     set_pairs(graph, p, weight * rows)
 
 
@@ -125,15 +125,17 @@ def affects(graph: Graph, o: int, between: float) -> bool:
 
 
 @helper
-def add_entry(graph: Graph, o: int, p: int, between: float) -> None:
-    """Put p in o's list. A full list gives up its farthest entries, if N(o) can spare them."""
+def add_entry(graph: Graph, o: int, p: int, between: float, most: int) -> None:
+    """Put p in o's list. One that is full, or holds `most`, gives up its farthest if N(o) can."""
     lists = graph.near.lists
     start, stop = lists.starts[o], graph.list_stops[o]
-    if stop == graph.room_stops[o]:
-        farthest = max(lists.distances[stop - 1], between)
-        if farthest <= graph.near.k_distances[o] * TIE:
+    full = stop == graph.room_stops[o]
+    farthest = max(lists.distances[stop - 1], between) if full or stop - start >= most else 0.0
+    if farthest <= graph.near.k_distances[o] * TIE:
+        if full:
             mark_stale(graph, o)
             return
+    else:
         set_horizon(graph, o, np.nextafter(farthest, 0.0))
         while lists.distances[stop - 1] == farthest:
             stop -= 1
@@ -141,13 +143,11 @@ def add_entry(graph: Graph, o: int, p: int, between: float) -> None:
             graph.list_stops[o] = stop
             return
     graph.list_stops[o] = stop + 1
-    while stop > start and lists.distances[stop - 1] > between:
-        lists.points[stop], lists.distances[stop] = (
-            lists.points[stop - 1],
-            lists.distances[stop - 1],
-        )
-        stop -= 1
-    lists.points[stop], lists.distances[stop] = p, between
+    points, distances, at, one = lists.points, lists.distances, np.uint64(stop), np.uint64(1)
+    while at > np.uint64(start) and distances[at - one] > between:
+        points[at], distances[at] = points[at - one], distances[at - one]
+        at -= one
+    points[at], distances[at] = p, between
 
 
 @helper
@@ -164,24 +164,23 @@ def drop_entry(graph: Graph, o: int, p: int) -> None:
 
 
 @helper
-def _rough_bound(rough: np.ndarray, rank: int, minima: np.ndarray) -> float:
-    """A value that at least `rank` of `rough` don't pass, and not many more.
+def _rough_bound(rough: np.ndarray, count: int, rank: int, minima: np.ndarray) -> float:
+    """A value that at least `rank` of the first `count` don't pass, and not many more.
 
     It is the `rank`-th least of the minima of interleaved groups, which takes no branch to find.
     """
     for group in range(len(minima)):
         minima[group] = np.inf
-    for start in range(0, len(rough), len(minima)):
-        values = rough[start : start + len(minima)]
-        for group in range(len(values)):
-            minima[group] = values[group] if values[group] < minima[group] else minima[group]
-    bound = np.inf
+    for start in range(0, count, len(minima)):
+        for group in range(0, min(len(minima), count - start), SWEEP_WIDTH):
+            lower_minima(rough, start + group, minima, group)
+    too_low, bound = -1.0, np.inf
     for value in minima:
-        if value < bound:
+        if (too_low < value) & (value < bound):
             no_greater = 0
             for group in range(len(minima)):
                 no_greater += minima[group] <= value
-            bound = value if no_greater >= rank else bound
+            too_low, bound = (too_low, value) if no_greater >= rank else (value, bound)
     return bound
 
 
@@ -189,7 +188,7 @@ def _rough_bound(rough: np.ndarray, rank: int, minima: np.ndarray) -> float:
 def _find_nearest(graph: Graph, p: int, rough: np.ndarray, hits: Hits) -> int:
     """Find, in order, at least p's `depth` nearest points and their ties. Returns how many."""
     used, count = graph.counts[SLOTS_USED], 0
-    limit = _loosened(_rough_bound(rough[:used], graph.depth + 1, graph.minima))
+    limit = _loosened(_rough_bound(rough, used, graph.depth + 1, graph.minima))
     for at in range(0, used, SWEEP_WIDTH):
         mask = at_most(rough, at, limit)
         while mask:
@@ -207,7 +206,28 @@ def _find_nearest(graph: Graph, p: int, rough: np.ndarray, hits: Hits) -> int:
 @helper
 def relist(graph: Graph, p: int, rough: np.ndarray, hits: Hits) -> int:
     """List p's neighbours anew, given its sweep. Returns 0, or the entries that found no room."""
-    size, horizon, distances = _find_nearest(graph, p, rough, hits), np.inf, hits.distances
+    return _set_list(graph, p, hits, _find_nearest(graph, p, rough, hits))
+
+
+@kernel
+def adopt_lists(graph: Graph, found: Lists, first: int) -> tuple[int, int]:
+    """Take a search's lists, from the point `first` on, until one finds no room.
+
+    Returns that point and the entries lacking.
+    """
+    for p in range(first, len(found.starts)):
+        start = found.starts[p]
+        hits = Hits(found.points[start:], found.distances[start:])
+        lacking = _set_list(graph, p, hits, found.stops[p] - start)
+        if lacking:
+            return p, lacking
+    return len(found.starts), 0
+
+
+@helper
+def _set_list(graph: Graph, p: int, hits: Hits, size: int) -> int:
+    """`hits` are p's `depth` nearest points, or all. Returns the entries that found no room."""
+    horizon, distances = np.inf, hits.distances
     if size >= graph.depth:
         # Stopping short of the deepest entry keeps out its ties, which may be very many.
         horizon = max(np.nextafter(distances[graph.depth - 1], 0.0), distances[graph.k - 1] * TIE)

@@ -12,7 +12,7 @@ from numba import types
 from fastoutlier._kernels.jit import cgutils
 from fastoutlier._kernels.search.distance import per_metric
 from fastoutlier._kernels.search.tile import COMBINES, Combine
-from fastoutlier._kernels.simd import INT64, Array, accumulate, bit_mask, broadcast, lowered
+from fastoutlier._kernels.simd import INT64, Array, accumulate, bit_mask, broadcast, call, lowered
 
 SWEEP_WIDTH = 16
 
@@ -35,6 +35,13 @@ def sweep(builder: Any, metric: Any, rows: Array, blocks: Array, count: Any, out
         return count
 
     return per_metric(builder, metric, measure, COMBINES)
+
+
+@lowered(types.void)
+def lower_minima(builder: Any, values: Array, at: Any, minima: Array, group: Any) -> None:
+    """Lower one block of `minima` to one of `values`. A loop would make slow, masked stores."""
+    blocks = values.load([at], SWEEP_WIDTH), minima.load([group], SWEEP_WIDTH)
+    minima.store([group], call(builder, "minnum", *blocks, flags=("nnan", "nsz")))
 
 
 @lowered(types.int64)
