@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastoutlier._kernels.scores.angles import angle_length, choose_points
-from fastoutlier._kernels.scores.view import Score, View, over_subjects, table_shape
+from fastoutlier._kernels.scores.view import Score, View, new_table, over_subjects
 from fastoutlier._parallel import Workers
 from fastoutlier.detectors.graph_detector import GraphDetector
 from fastoutlier.graph.remote import equidistant
@@ -32,7 +32,7 @@ class ABOD(GraphDetector):
         training, k = self._state.training, self._state.k
         n, columns = training.points.shape
         near = equidistant(np.arange(n), np.ones(1))
-        lines, table, size = np.empty((2, n)), np.empty(table_shape(k, columns)), np.empty(1)
+        lines, table, size = np.empty((2, n)), new_table(k, columns), np.empty(1)
         view = View(0, k, 0.0, near, training.weights, training.points, lines=lines, table=table)
         over_subjects(choose_points, None, None)(view, 0, size)
         return self._score_equidistant(queries, distances, lines[0, : int(size[0])], workers)

@@ -3,7 +3,14 @@
 import numpy as np
 
 from fastoutlier._kernels.scores.reverse import always, listed_rows
-from fastoutlier._kernels.scores.view import Score, Step, View, over_subjects, table_shape
+from fastoutlier._kernels.scores.view import (
+    MOST_EXTRA_TIES,
+    Score,
+    Step,
+    View,
+    new_table,
+    over_subjects,
+)
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.graph.neighbor_graph import CHUNK, NeighborGraph
@@ -11,7 +18,7 @@ from fastoutlier.index.protocol import TOO_MANY_TIES
 from fastoutlier.index.search import reaching
 from fastoutlier.space.training import TrainingSet
 
-_GEOMETRIC_WORK = 1 << 24  # multiplications per task
+_GEOMETRIC_WORK = 1 << 26  # multiplications per task
 _TABLED_POINTS = 128
 
 
@@ -25,13 +32,14 @@ def run_step(
     out, size = np.empty(len(view.near.copies)), CHUNK
     if score.geometric:
         sizes = view.near.lists.stops - view.near.lists.starts
-        shape = table_shape(view.k, view.points.shape[1])
-        size = 1 + int(_GEOMETRIC_WORK / (min(sizes.mean() + 1, shape[1]) ** 2 * (shape[0] + 5)))
+        columns, listed = view.points.shape[1], min(sizes.mean() + 1, view.k + MOST_EXTRA_TIES)
+        size = 1 + int(_GEOMETRIC_WORK / (listed**2 * (columns + 8)))
 
     def run(start: int, stop: int) -> None:
         own = view
         if score.geometric:
-            own = view._replace(lines=np.empty((2, sizes[start:stop].max())), table=np.zeros(shape))
+            lines = np.empty((2, sizes[start:stop].max()))
+            own = view._replace(lines=lines, table=new_table(view.k, columns))
         kernel(own, start, out[start:stop])
 
     workers.over_ranges(run, len(out), size, "Scoring" if score.geometric else None)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastoutlier._kernels.scores.view import Neighborhoods, Score, table_shape
+from fastoutlier._kernels.scores.view import Neighborhoods, Score, new_table
 from fastoutlier._kernels.search.distance import from_length
 from fastoutlier._kernels.search.lists import Lists, ranked_distances
 from fastoutlier._kernels.search.tile import aligned_zeros
@@ -91,7 +91,7 @@ class MovingGraph:
             factors=np.empty(size),
             reverse_counts=integers(),
             lines=np.empty((2, size * score.geometric)),
-            table=np.zeros(table_shape(k, columns * score.geometric)),
+            table=new_table(k, columns * score.geometric),
         )
         self._advance = advancing(score.value, score.factor, score.final)
 

@@ -112,7 +112,7 @@ def _sink(nearest: Nearest, query: int, place: int, size: int, value: float, ind
         if values[child] <= value and (values[child] < value or indices[child] <= index):
             break
         values[np.uint64(place)], indices[np.uint64(place)] = values[child], indices[child]
-        place = np.int64(child)
+        place = int(np.int64(child))
     values[place], indices[place] = value, index
 
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from fastoutlier._kernels.jit import helper
-from fastoutlier._kernels.scores.pairs import PAIR_LANES, angle_moments
-from fastoutlier._kernels.scores.view import View
+from fastoutlier._kernels.scores.pairs import angle_moments
+from fastoutlier._kernels.scores.view import MOST_EXTRA_TIES, View
 from fastoutlier._kernels.search.distance import EUCLIDEAN, TIE, distance
 
 # In units set by a row's two nearest points. Below it, a variance is rounding error or zero.
@@ -65,7 +65,7 @@ def choose_points(view: View, p: int) -> int:
 
     Work grows with its square, so a crowd of ties is thinned: evenly, in order of value.
     """
-    lists, line, most = view.near.lists, view.lines[0], view.table.shape[1] - PAIR_LANES
+    lists, line, most = view.near.lists, view.lines[0], view.k + MOST_EXTRA_TIES
     start, size = lists.starts[p], lists.stops[p] - lists.starts[p]
     for i in range(size):
         line[i] = lists.points[start + i]

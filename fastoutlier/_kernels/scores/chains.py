@@ -5,8 +5,8 @@ import numpy as np
 from fastoutlier._kernels.bits import unsigned
 from fastoutlier._kernels.jit import helper
 from fastoutlier._kernels.scores.density import neighbors_mean
-from fastoutlier._kernels.scores.pairs import PAIR_LANES, shorten_links
-from fastoutlier._kernels.scores.view import LARGEST_RATIO, SMALLEST_LENGTH, View
+from fastoutlier._kernels.scores.pairs import shorten_links
+from fastoutlier._kernels.scores.view import LARGEST_RATIO, MOST_EXTRA_TIES, SMALLEST_LENGTH, View
 from fastoutlier._kernels.search.distance import (
     EUCLIDEAN,
     TIE,
@@ -22,7 +22,7 @@ from fastoutlier._kernels.search.distance import (
 @helper
 def _fits_table(view: View, start: int, size: int) -> bool:
     """Whether `view.table` has room for a list, and float64 for the squares that matter."""
-    if view.metric == UNCOMPILED or not 0 < size <= view.table.shape[1] - PAIR_LANES:
+    if view.metric == UNCOMPILED or not 0 < size <= view.k + MOST_EXTRA_TIES:
         return False
     distances = view.near.lists.distances
     return distances[start] > 1e-120 and distances[start + size - 1] < 1e120

@@ -15,6 +15,7 @@ from fastoutlier._kernels.bits import unsigned
 from fastoutlier._kernels.jit import kernel
 from fastoutlier._kernels.scores.pairs import PAIR_LANES
 from fastoutlier._kernels.search.lists import NO_LISTS, Lists
+from fastoutlier._kernels.search.tile import aligned_zeros
 
 # Stands for a ratio past float64's range, as against training rows that are all equal.
 LARGEST_RATIO = 1e300
@@ -59,7 +60,7 @@ class View(NamedTuple):
     summary: float = 0.0
     # Working space:
     lines: np.ndarray = _NO_TABLE  # two, as long as any list
-    table: np.ndarray = _NO_TABLE  # of `table_shape`
+    table: np.ndarray = _NO_TABLE  # a `new_table`
 
 
 Step = Callable[[View, int], float]
@@ -94,8 +95,10 @@ def fitting_row_k(k: int, n_rows: int) -> int:
     return k if k < n_rows < FEWEST_LABELLED else fitting_k(k, n_rows)
 
 
-def table_shape(k: int, columns: int) -> tuple[int, int]:
-    return columns + 2, k + MOST_EXTRA_TIES + PAIR_LANES
+def new_table(k: int, columns: int) -> np.ndarray:
+    """Each line fills an odd number of whole cache lines, so that they spread over the cache."""
+    width = 8 * ((k + MOST_EXTRA_TIES + PAIR_LANES + 7) // 8 | 1)
+    return aligned_zeros((columns + 2, width), np.float64)
 
 
 @cache
