@@ -13,7 +13,9 @@ from numba.extending import register_jitable
 
 from fastoutlier._kernels.bits import unsigned
 from fastoutlier._kernels.jit import kernel
+from fastoutlier._kernels.scores.pairs import PAIR_LANES
 from fastoutlier._kernels.search.lists import NO_LISTS, Lists
+from fastoutlier._kernels.search.tile import aligned_zeros
 
 # Stands for a ratio past float64's range, as against training rows that are all equal.
 LARGEST_RATIO = 1e300
@@ -58,7 +60,7 @@ class View(NamedTuple):
     summary: float = 0.0
     # Working space:
     lines: np.ndarray = _NO_TABLE  # two, as long as any list
-    table: np.ndarray = _NO_TABLE  # of `table_shape`
+    table: np.ndarray = _NO_TABLE  # a `new_table`
 
 
 Step = Callable[[View, int], float]
@@ -75,6 +77,7 @@ class Score(NamedTuple):
     wants_reverse: Step | None = None
     constant: float = 0.0  # a parameter of the detector
     counts_reverse: bool = False  # whether it reads `reverse_counts`
+    reads_near: bool = True  # whether it reads N(p), which new rows must then search for
     geometric: bool = False  # whether it reads `points` and `queries`, and has working space
     measures_pairs: bool = False  # whether `value` reads them only for distances within N(p)
     counts_rows: bool = False  # whether k counts copies too
@@ -92,8 +95,10 @@ def fitting_row_k(k: int, n_rows: int) -> int:
     return k if k < n_rows < FEWEST_LABELLED else fitting_k(k, n_rows)
 
 
-def table_shape(k: int, columns: int) -> tuple[int, int]:
-    return columns + 3, k + MOST_EXTRA_TIES
+def new_table(k: int, columns: int) -> np.ndarray:
+    """Each line fills an odd number of whole cache lines, so that they spread over the cache."""
+    width = 8 * ((k + MOST_EXTRA_TIES + PAIR_LANES + 7) // 8 | 1)
+    return aligned_zeros((columns + 2, width), np.float64)
 
 
 @cache
