@@ -96,7 +96,7 @@ class GraphDetector(MeasuringDetector):
 
         scores, view = scored(graph)
         if graph.estimated_recall is not None:
-            # NN-descent errs most on the highest scores, so those points are searched exactly.
+            # The search errs most on the highest scores, so those points are searched exactly.
             # Their scores mostly fall, which brings others to the top, so this takes a few rounds.
             count = min(max(int(_TOP_SHARE * len(scores)), _TOP_LEAST), _TOP_MOST, len(scores))
             exact = np.zeros(len(scores), bool)

@@ -14,7 +14,7 @@ class LOF(GraphDetector):
     ----------
     n_neighbors : how many distinct points a neighbourhood reaches. Copies and ties join it.
     metric, p, metric_params : as in scikit-learn: one of its names, a callable or "precomputed".
-    search : "exact", or "approximate" for NN-descent, which suits very many wide rows.
+    search : "exact", or "approximate", which suits very many wide rows.
     random_state : the seed of an approximate search.
     threshold : the score above which a row is an outlier. By default it follows from the scores.
     contamination : the share of rows to flag, from 0 to 0.5, in place of a threshold.

@@ -39,7 +39,7 @@ def knn_graph(
     X : array or frame of shape (rows, columns), with at least two rows.
     n_neighbors : how many distinct points each neighbourhood reaches.
     metric, p, metric_params : as in scikit-learn: one of its names, a callable or "precomputed".
-    search : "exact", or "approximate" for NN-descent, which suits very many wide rows.
+    search : "exact", or "approximate", which suits very many wide rows.
     random_state : the seed of an approximate search.
     n_jobs : threads; -1 uses every core.
     progress : whether to show a progress bar on standard error.

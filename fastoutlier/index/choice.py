@@ -10,6 +10,7 @@ from fastoutlier.index.coded_scan import CodeSearch
 from fastoutlier.index.listed import ListedIndex
 from fastoutlier.index.pairwise import PairwiseIndex
 from fastoutlier.index.plan import SearchPlan, make_plan
+from fastoutlier.index.products import ProductIndex
 from fastoutlier.index.protocol import Index, RadiusSearch, Request, Shortlists, SpecialIndex
 from fastoutlier.index.radius import RadiusIndex
 from fastoutlier.index.scan import FlatSearch, ScanIndex
@@ -33,7 +34,8 @@ def indexes_for(training: TrainingSet, request: Request, workers: Workers) -> It
             yield ScanIndex(training, scan, plan.shortlists, plan.margin)
             longer = Shortlists(4 * plan.shortlists.capacity)
             yield ScanIndex(training, scan, longer, 1.25 * plan.margin)
-            yield PairwiseIndex(training)
+            if plan.coding:
+                yield ProductIndex(training, request.own)
         yield TreeIndex(training, plan.shortlists, np.float32)
         yield RadiusIndex(training, np.float32)
         yield TreeIndex(training, plan.shortlists, np.float64)

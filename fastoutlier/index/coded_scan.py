@@ -42,6 +42,7 @@ _BOUNDING_ROUNDS = (1, 4, 8)
 _NOISE, _LIKELY, _CALIBRATING_ROWS = 0.3, 0.97, 1024
 # Where the bounds leave more than this share of the pairs, each is best met once for both ends.
 _MOST_REACHED = 0.4
+_MOST_SURVIVING = 0.4  # of the pairs, past which a matrix product is faster
 _MOST_QUERIES, _TASK_WORK = 256, 4 * 10**9
 
 
@@ -79,6 +80,7 @@ class CodeSearch(FlatSearch):
         self._codes = with_blocks(codes.take(order), workers)
         if not coding.shuffles:
             self.cells = CodeCells(centres, starts, cell_radii(self._codes, centres, starts))
+        self._sample = with_blocks(self._codes.take(spaced(len(points), 2 * LANES)), workers)
         self._moved = float(self._codes.moved.max())
         self._no_limits = np.full(len(self.grid.ids), -NO_LIMIT, SUM)
 
@@ -185,6 +187,8 @@ class CodeSearch(FlatSearch):
         if self.cells:
             for _ in self.rounds(job, _BOUNDING_ROUNDS, workers):
                 pass
+            if not work.mutual:
+                self._leave_hopeless(job)
         if self.cells and not (work.mutual and self._share_reached(job) > _MOST_REACHED):
             n, most = job.queries.size, _TASK_WORK // (count * self._codes.size)
             size = min(_MOST_QUERIES, max(LANES, min(most, -(-n // workers.threads))))
@@ -192,6 +196,15 @@ class CodeSearch(FlatSearch):
         else:
             run = scan_pairs if work.mutual else scan_queries
             run(work, partial(scan_codes, job), LANES * LANES * count, workers)
+
+    def _leave_hopeless(self, job: CodeScan) -> None:
+        """Queries past the grid's edge, or with few pairs ruled out, are left to the next index."""
+        n, (lists, bounds, _, _) = job.queries.size, job.scan.tally
+        values = centre_values(job.queries, 0, n, self._sample)[:, : self._sample.size]
+        are_loose = (values < job.limits[:n, None]).mean(axis=1) > _MOST_SURVIVING
+        are_outside = job.scan.queries.offsets[:n] > 0.499 * self.frame.radius**2
+        rows = np.flatnonzero(are_loose | are_outside)
+        lists[rows], bounds[rows], job.limits[rows] = np.inf, 0, -NO_LIMIT
 
     def _share_reached(self, job: CodeScan) -> float:
         assert self.cells

@@ -9,7 +9,7 @@ from fastoutlier._kernels.search.tidy import tidy_lists
 from fastoutlier._parallel import Workers
 from fastoutlier.index.protocol import TOO_MANY_TIES, require_entries
 
-ALL = 2**62  # as a rank
+ALL = 0  # as a rank
 
 
 def tidied(raw: Lists, rank: int, first_own: int = -1) -> Lists:

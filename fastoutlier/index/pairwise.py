@@ -14,7 +14,7 @@ from fastoutlier.index.protocol import ENTRY_BYTES, Answer, Request, require_gra
 from fastoutlier.space.training import TrainingSet
 
 _CHUNK_PAIRS = 1 << 21
-_FIRST_ROWS, _FEW_ROWS = 32, 256
+_FIRST_ROWS = 32
 
 
 class PairwiseIndex(NamedTuple):
@@ -31,9 +31,7 @@ class PairwiseIndex(NamedTuple):
         return structures["rows measured"] <= min(_FIRST_ROWS, training.n_points // 1000)
 
     def takes(self, answer: Answer) -> np.ndarray:
-        """A few rows are sooner measured in full than a tree is built."""
-        has_tree = np.float32 in self.training.structures
-        return np.full(len(answer.left), len(answer.left) <= _FEW_ROWS and not has_tree)
+        return np.ones(len(answer.left), bool)
 
     def nearest(self, request: Request, workers: Workers) -> Answer:
         require_graph(request, 2 * ENTRY_BYTES * request.rank)

@@ -11,7 +11,7 @@ from fastoutlier.index import coded_scan, plan
 from fastoutlier.index.coded_scan import CodeSearch
 from fastoutlier.index.coding import best_coding
 from fastoutlier.index.scan import Frame
-from tests import awkward
+from tests import awkward, naive
 
 each_kind = pytest.mark.parametrize("kind", [*awkward.WIDE_KINDS, awkward.gaussian])
 
@@ -53,3 +53,16 @@ def test_a_bound_that_was_too_hopeful_loses_no_neighbour(risk, monkeypatch):
     graph = knn_graph(X)
     assert graph.training.structures["scan"].coding.shuffles
     assert_allclose(graph.kneighbors()[0], np.sort(cdist(X, X))[:, 1:21], rtol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("unit", [1e-30, 1, 1e30])
+@each_kind
+def test_new_rows_at_any_distance_get_their_true_neighbours(kind, unit, dtype, monkeypatch):
+    monkeypatch.setattr(plan, "STRATEGY", "coded scan")
+    monkeypatch.setattr("fastoutlier.space.collapse._WIDE_WORK", 0)
+    rng = np.random.default_rng(4)
+    X = (kind(rng, (500, 100)) * unit).clip(-1e38, 1e38).astype(dtype)
+    Q = rng.normal(size=(30, 100)) * unit * 10.0 ** rng.uniform(-2, 12, (30, 1))
+    true = np.sort(naive.distances(Q, X))[:, :6]
+    assert_allclose(knn_graph(X, 6).kneighbors(Q)[0], true, rtol=1e-12)

@@ -8,6 +8,7 @@ from fastoutlier._kernels.search.lists import Lists, end_of_ties, sort_entries
 def tidy_lists(raw: Lists, first_own: int, rank: int, out: Lists) -> None:
     """Sort each list, keep each point once, and cut it to `rank` entries and their ties.
 
+    A rank of 0 keeps all, in order of point, as every search by reach lists them.
     Unless `first_own` is negative, list i starts with the point `first_own + i`. Each list of
     `out` needs room for that too.
     """
@@ -28,5 +29,8 @@ def tidy_lists(raw: Lists, first_own: int, rank: int, out: Lists) -> None:
             if kept == start or points[entry] != points[kept - 1]:
                 points[kept], distances[kept] = points[entry], distances[entry]
                 kept += 1
-        sort_entries(points, distances, start, kept, gap)
-        out.stops[i] = end_of_ties(distances, first, kept, rank) if kept - first > rank else kept
+        if rank:
+            sort_entries(points, distances, start, kept, gap)
+        out.stops[i] = (
+            end_of_ties(distances, first, kept, rank) if 0 < rank < kept - first else kept
+        )
