@@ -103,6 +103,7 @@ def check_rows(X: Any, min_rows: int = 1, gaps: bool = False) -> np.ndarray:
     """
     if issparse(X):
         raise TypeError("Sparse input is not supported. Pass X.toarray(), or reduce it first.")
+    X = from_dlpack(X)
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biuf"
@@ -134,6 +135,20 @@ def check_rows(X: Any, min_rows: int = 1, gaps: bool = False) -> np.ndarray:
             "or fill them in, for instance with sklearn.impute.SimpleImputer."
         )
     return rows
+
+
+def from_dlpack(X: Any) -> Any:
+    """Another library's array, such as a tensor, as NumPy's. Anything else stays as it is."""
+    if isinstance(X, np.ndarray) or not hasattr(type(X), "__dlpack__"):
+        return X
+    try:
+        return np.from_dlpack(X)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        if hasattr(X, "__array__"):  # which may copy it, or say what to do
+            return X
+        raise TypeError(
+            f"NumPy can't read X ({error}). Move it to the CPU, in a type such as float32."
+        ) from error
 
 
 def refuse_lazy(X: Any) -> None:

@@ -65,8 +65,7 @@ class TableModel(TableDetector):
 
     def outlier_scores(self, table: Any) -> np.ndarray:
         """Each row's score, higher for outliers: minus `score_samples`. The table may be empty."""
-        cells = self._check_new_rows(table, min_rows=0)
-        return self._score_rows(cells, self._workers()) if len(cells) else np.empty(0)
+        return -self.score_samples(table)
 
     def _workers(self) -> Workers:
         n_jobs = getattr(self.detector, "n_jobs", -1) if self.n_jobs == -1 else self.n_jobs
@@ -138,7 +137,9 @@ class TableModel(TableDetector):
 
     def p_values(self, X: Any) -> np.ndarray:
         """As in `LOF`."""
-        rows = self._for_detector(self._check_new_rows(X), workers := self._workers())
+        if not len(cells := self._check_new_rows(X)):
+            return np.empty(0)
+        rows = self._for_detector(cells, workers := self._workers())
         return _run_by(self.detector_, workers).p_values(rows)
 
     def explain(self, X: Any, n_neighbors: int = 5) -> Explanation:

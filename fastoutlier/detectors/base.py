@@ -99,8 +99,10 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
 
     def _expected(self, X: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
         training = self._state.training
-        points, no_categories = training.point_of_row[neighbors], np.zeros(X.shape[1], bool)
-        return training.metric.restore(usual_values(training.stored, points, no_categories), X)
+        points, places = np.unique(training.point_of_row[neighbors], return_inverse=True)
+        places, no_categories = places.reshape(neighbors.shape), np.zeros(X.shape[1], bool)
+        usual = usual_values(training.take(points), places, no_categories)
+        return training.metric.restore(usual, X)
 
     def _explained_columns(self, X: Any) -> Any:
         return getattr(self, "feature_names_in_", column_labels(X))
@@ -211,7 +213,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def score_samples(self, X: Any) -> np.ndarray:
         """Minus the outlier score of each row, as in scikit-learn: lower is more outlying."""
         rows = self._check_new_rows(X)
-        return -self._score_rows(rows, self._workers())
+        return -self._score_rows(rows, self._workers()) if len(rows) else np.empty(0)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The threshold minus each row's outlier score: negative for outliers."""
@@ -230,7 +232,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         """
         import pandas as pd
 
-        rows = self._check_new_rows(X, min_rows=0)  # a choice of outliers may be empty
+        rows = self._check_new_rows(X)
         count = min(check_count("n_neighbors", n_neighbors), len(self.outlier_scores_))
         require_memory(
             len(rows) * (40 * rows.shape[1] + 32 * max(count, self._n_similar())),
@@ -258,17 +260,17 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
-    def _check_new_rows(self, X: Any, min_rows: int = 1) -> np.ndarray:
+    def _check_new_rows(self, X: Any) -> np.ndarray:
         self._require_fitted()
-        rows = self._check_array(X, min_rows)
+        rows = self._check_array(X)
         self._check_names(column_names(X))
         check_width(rows, self.n_features_in_, type(self).__name__)
         return rows
 
-    def _check_array(self, X: Any, min_rows: int) -> np.ndarray:
+    def _check_array(self, X: Any) -> np.ndarray:
         if isinstance(X, NeighborGraph):
             raise TypeError("Only fit takes a neighbour graph. Pass the rows themselves.")
-        return self._check_rows(X, min_rows, is_new=True)
+        return self._check_rows(X, 0, is_new=True)
 
     def _check_names(self, names: np.ndarray | None) -> None:
         check_names(names, getattr(self, "feature_names_in_", None), type(self).__name__, 5)

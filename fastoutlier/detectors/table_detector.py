@@ -60,18 +60,16 @@ class TableDetector(Detector):
     def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> Any:
         return self._fit_rows(rows_of(graph, self, takes_points=False), workers)
 
-    def _check_new_rows(self, X: Any, min_rows: int = 1) -> np.ndarray:
+    def _check_new_rows(self, X: Any) -> np.ndarray:
         self._require_fitted()
         encoding, model = self._state.encoding, type(self).__name__
         if isinstance(rows := X, EncodedRows):
             if rows.encoding is not encoding:
                 raise ValueError(f"X was not encoded for this {model}.")
         elif (labels := column_labels(X)) is None:
-            rows = encode_array(encoding, self._check_array(X, min_rows), model)
+            rows = encode_array(encoding, self._check_array(X), model)
         else:
             rows = encode_frame(encoding, X, labels, model, self._workers())
-        if len(rows.cells) < min_rows:
-            raise ValueError("X has no rows: found 0 sample(s).")
         return self._check_cells(rows)
 
     def _explained_columns(self, X: Any) -> Any:
