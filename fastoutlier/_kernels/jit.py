@@ -1,31 +1,28 @@
-"""The JIT options of every kernel, and a disk cache that cannot run stale code.
+"""The JIT options of every kernel.
 
-No other file imports from `numba.core`, which may change with any release.
+No other file but `caching.py` imports from `numba.core`, which may change with any release.
 """
 
-import hashlib
-import re
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import cache
-from gc import get_referents
-from importlib.util import find_spec
+from threading import Thread
 from typing import Any, TypeVar, cast
 
 import llvmlite.binding as llvm
 import numba
 from llvmlite.binding import get_process_triple
 from numba.core import cgutils as cgutils
-from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
-from numba.core.codegen import get_host_cpu_features
+from numba.core.caching import NullCache
+from numba.core.codegen import JITCodeLibrary, get_host_cpu_features
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
-from numba.core.runtime import rtsys
 from numba.np.ufunc import ufuncbuilder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_KERNEL_IMPORT = re.compile(rb"^from (fastoutlier\._kernels[\w.]+) import", re.MULTILINE)
+_NAME = llvm.get_host_cpu_name() if numba.config.CPU_NAME is None else numba.config.CPU_NAME
 _FEATURES = numba.config.CPU_FEATURES
 _FEATURES = get_host_cpu_features() if _FEATURES is None else _FEATURES
 _BYTE_DOT = """define i32 @dot(<16 x i8> %a, <16 x i8> %b) {
@@ -48,18 +45,8 @@ def _assembly(code: str) -> str:
     """What the kernels' target makes of this LLVM code."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    name = llvm.get_host_cpu_name() if numba.config.CPU_NAME is None else numba.config.CPU_NAME
-    machine = llvm.Target.from_triple(get_process_triple()).create_target_machine(name, _FEATURES)
+    machine = llvm.Target.from_triple(get_process_triple()).create_target_machine(_NAME, _FEATURES)
     return str(machine.emit_assembly(llvm.parse_assembly(code)))
-
-
-@cache
-def _source_digest(module: str) -> str:
-    """A hash of a kernel module's source and of every kernel module that it imports."""
-    spec: Any = find_spec(module)
-    source = spec.loader.get_data(spec.origin)
-    imported = "".join(_source_digest(name.decode()) for name in _KERNEL_IMPORT.findall(source))
-    return hashlib.sha256(source + imported.encode()).hexdigest()
 
 
 def _parts(function: Any) -> list[Any]:
@@ -77,7 +64,7 @@ def _name_apart(function: Any) -> None:
 def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
     """Change one of Numba's globals for a while, but never under another thread's compilation."""
     with global_compiler_lock:
-        before = getattr(owner, name)
+        before = getattr(owner, name, None)
         setattr(owner, name, value)
     try:
         yield
@@ -91,60 +78,16 @@ def _jit_enabled() -> AbstractContextManager[None]:
     return _replaced(numba.config, "DISABLE_JIT", 0)
 
 
-class _CacheFile(IndexDataCacheFile):
-    """A damaged file counts as missing, so the next save replaces it."""
+def _cache_for(function: Callable[..., Any], is_kernel: bool = False) -> Any:
+    """No cache where no folder is writable, or where Numba's internals have changed."""
+    with suppress(Exception):
+        from fastoutlier._kernels.caching import Cache, KernelCache
 
-    def _load_index(self) -> Any:
-        with suppress(Exception):  # unpickling may raise anything
-            return super()._load_index()
-        return {}
-
-    def _load_data(self, name: str) -> Any:
-        with suppress(Exception):
-            return super()._load_data(name)
-        return None
-
-
-class _Cache(FunctionCache):
-    """Numba's cache, where a fault of the disk costs a compilation and no more."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file = _CacheFile(self._cache_path, *self._name_and_stamp(function))
-
-    @classmethod
-    def where_writable(cls, function: Callable[..., Any]) -> Any:
-        with suppress(RuntimeError, OSError):
-            return cls(function)
-        return NullCache()
-
-    def _name_and_stamp(self, function: Callable[..., Any]) -> tuple[str, Any]:
-        return self._impl.filename_base, self._impl.locator.get_source_stamp()
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):
-            super().save_overload(sig, data)
-
-
-class _KernelCache(_Cache):
-    """Numba's cache by itself misses edits to a callee in another file."""
-
-    def _name_and_stamp(self, function: Callable[..., Any]) -> tuple[str, Any]:
-        sources = [_source_digest(part.__module__) for part in _parts(function)]
-        digest = hashlib.sha256("".join(sources).encode()).hexdigest()
-        # In the file's name, so that an index of other code is never even unpickled.
-        return f"{self._impl.filename_base}-{digest[:16]}", digest
-
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        # Numba would add a pickle of the enclosed helpers, which differs in every process.
-        return sig, codegen.magic_tuple()
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # Numba would first import its whole compiler, which cached code doesn't need.
-        rtsys.initialize(target_context)
-        loaded = self._load_overload(sig, target_context)
-        # Processes that save at the same moment can take one file name for two signatures.
-        return loaded if loaded is not None and loaded.signature.args == tuple(sig) else None
+        processor = f"{get_process_triple()} {_NAME} {_FEATURES}"
+        if is_kernel:
+            return KernelCache(function, processor, [part.__module__ for part in _parts(function)])
+        return Cache(function, processor)
+    return NullCache()
 
 
 @contextmanager
@@ -152,18 +95,70 @@ def like_our_kernels() -> Iterator[None]:
     """Import and run another package's Numba code: always compiled, and cached where it can be."""
     with (
         _jit_enabled(),
-        _replaced(numba.core.dispatcher, "FunctionCache", _Cache.where_writable),
-        _replaced(ufuncbuilder, "FunctionCache", _Cache.where_writable),
+        _replaced(numba.core.dispatcher, "FunctionCache", _cache_for),
+        _replaced(ufuncbuilder, "FunctionCache", _cache_for),
     ):
         yield
 
 
-class _Kernel(CPUDispatcher):
+class _HelperLibrary(JITCodeLibrary):
+    """A helper's code. Its callers inline and optimise it, so it needs no machine code itself."""
+
+    def _optimize_final_module(self) -> None:
+        if not hasattr(self, "_shared_module"):  # which is what Numba links into the callers
+            return super()._optimize_final_module()
+        self._shared_module = self._final_module.clone()
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                if function.linkage == llvm.Linkage.external:
+                    self._shared_module.get_function(function.name).linkage = "linkonce_odr"
+                function.linkage = "available_externally"
+        return None
+
+
+class _HelperCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        with suppress(AttributeError, TypeError):  # then Numba makes its usual library
+            state = self.state
+            state.library = _HelperLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
+        return super().define_pipelines()
+
+
+class _Callee(CPUDispatcher):
+    """Numba would compile it anew for each constant that a caller passes."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """The compiler makes so many objects that looking for cycles among them slows it."""
+    was_enabled = gc.isenabled()
+    try:
+        gc.disable()
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class _Kernel(_Callee):
     """Handing arrays back runs Python code, where a pending Ctrl-C turns into a SystemError."""
 
+    ahead: Thread | None = None  # it ends once another process has compiled this kernel
+
+    def is_cold(self) -> bool:
+        """Whether it has a disk cache, and nothing is compiled, there or here, or on its way."""
+        if self.overloads or self.ahead or not is_cached(self):
+            return False
+        return self._cache.is_empty()
+
     def compile(self, sig: Any) -> Any:
+        if self.ahead:
+            self.ahead.join()
         # NumPy's functions are compiled along with their caller, and heed the setting too.
-        with global_compiler_lock, _jit_enabled():
+        with global_compiler_lock, _jit_enabled(), _no_collection():
             return super().compile(sig)
 
     def __call__(self, *arguments: Any) -> Any:
@@ -175,9 +170,14 @@ class _Kernel(CPUDispatcher):
                 cause = cause.__cause__
             raise cause from None
         # On a first call the error is dropped instead, and leaves a hole where an array should be.
-        if type(result) is tuple and len(get_referents(result)) < len(result):
+        if type(result) is tuple and len(gc.get_referents(result)) < len(result):
             raise KeyboardInterrupt
         return result
+
+
+def is_cached(kernel: Any) -> bool:
+    """Whether what it compiles is kept on disk."""
+    return not isinstance(kernel._cache, NullCache)
 
 
 def compiled(**options: Any) -> Callable[[Function], Function]:
@@ -200,7 +200,7 @@ def kernel(function: Function) -> Function:
     dispatcher.__class__ = _Kernel
     # The cache key leaves out bounds checking, so checked runs must neither read nor fill it.
     if not numba.config.BOUNDSCHECK:
-        dispatcher._cache = _KernelCache.where_writable(function)
+        dispatcher._cache = _cache_for(function, is_kernel=True)
     return cast(Function, dispatcher)
 
 
@@ -211,4 +211,8 @@ def helper(function: Function) -> Function:
     """
     _name_apart(function)
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return compiled(error_model="numpy", forceinline=True, **options)(function)
+    dispatcher = compiled(
+        error_model="numpy", forceinline=True, pipeline_class=_HelperCompiler, **options
+    )(function)
+    dispatcher.__class__ = _Callee
+    return dispatcher

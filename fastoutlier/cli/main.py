@@ -16,6 +16,8 @@ from fastoutlier.cli.settings import FitSettings, FlowSettings, RunSettings, tak
 from fastoutlier.cli.terminal import printable
 from fastoutlier.tables.settings import ReadSettings
 
+_USUAL_PARTS = ("detectors", "embeddings", "tables", "window", "flows")
+
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
@@ -131,6 +133,19 @@ def flows(files: list[str], **rest: Any) -> None:
     from fastoutlier.cli.flows import detect_flows
 
     detect_flows(files, take(ReadSettings, rest), take(FlowSettings, rest))
+
+
+@commands.command("warm-up")
+@click.argument("parts", nargs=-1, type=options.choice(*_USUAL_PARTS, "approximate"))
+@options.jobs
+def warm_up(parts: tuple[str, ...], jobs: int) -> None:
+    """Compile ahead of the first run, as in a container's build.
+
+    With no part named, that is all but approximate.
+    """
+    from fastoutlier.cli import warm_up
+
+    warm_up.warm_up(list(parts or _USUAL_PARTS), jobs)
 
 
 def main() -> None:

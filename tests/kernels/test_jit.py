@@ -3,9 +3,14 @@
 import shutil
 from pathlib import Path
 
+import llvmlite.binding as llvm
+import numba
+import numpy as np
 import pytest
 
 import fastoutlier
+from fastoutlier._kernels.jit import compiled, helper
+from fastoutlier._kernels.search import walk
 from tests.test_runtime import OTHER_PACKAGE, python
 
 
@@ -105,3 +110,55 @@ from fastoutlier import *
 print(maximum_clique(numpy.ones((3, 3))), type(numba.njit(lambda: 0)).__name__)"""
     printed = python(code, NUMBA_DISABLE_JIT="1", NUMBA_CACHE_DIR=str(tmp_path))
     assert printed == "1.0 0\n[0 1 2] function"
+
+
+def test_each_processor_has_cache_files_of_its_own(tmp_path):
+    for name in "generic", llvm.get_host_cpu_name():
+        python(SHORTEN, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES="")
+    assert len(list(tmp_path.rglob("*shortened_stops*.nbi"))) == 2
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "del caching.IndexDataCacheFile",
+        "del caching.Cache._index_key",
+        "caching.Cache.__init__ = lambda self, function, more: None",
+        "caching.Cache._save_overload = caching.Cache._load_overload = lambda self: None",
+    ],
+)
+def test_a_numba_with_other_internals_runs_without_a_cache(tmp_path, change):
+    code = f"from numba.core import caching; {change}{SHORTEN}"
+    assert python(code, NUMBA_CACHE_DIR=str(tmp_path)) == "1 0"
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_a_helper_is_compiled_once_for_all_constants():
+    double = helper(lambda x: 2 * x)
+    assert compiled()(lambda x: double(1) + double(2) + double(x))(3) == 12
+    assert len(double.signatures) == 1
+
+
+def test_the_rehearsed_walk_is_the_one_that_a_fit_needs(monkeypatch):
+    seen = []
+
+    def noting(*arguments):
+        seen.append(tuple(map(numba.typeof, arguments)))
+        return original(*arguments)
+
+    original = walk.walk
+    monkeypatch.setattr(walk, "walk", noting)
+    monkeypatch.setattr("fastoutlier.index.tree.walk", noting)
+    walk.rehearse_walk()
+    fastoutlier.LOF().fit(np.random.default_rng(0).normal(size=(2000, 3)))
+    assert seen[0] == seen[1]
+
+
+@pytest.mark.parametrize(("rehearsal", "printed"), [("run", "1 1"), ("fail", "1 0")])
+def test_another_process_compiles_ahead(tmp_path, rehearsal, printed):
+    (tmp_path / "other.py").write_text(f"def run(): exec({SHORTEN!r})\ndef fail(): 1 / 0")
+    code = f"""import sys; sys.path.append({str(tmp_path)!r}); import other
+from fastoutlier._kernels.ahead import compile_ahead
+from fastoutlier._kernels.search.lists import shortened_stops
+compile_ahead(shortened_stops, other.{rehearsal}){SHORTEN}"""
+    assert python(code, NUMBA_CACHE_DIR=str(tmp_path)) == printed

@@ -6,8 +6,8 @@ import numpy as np
 
 from fastoutlier._kernels.bits import lowest_bit, unsigned
 from fastoutlier._kernels.jit import helper, kernel
-from fastoutlier._kernels.search.blocks import Blocks, encode
-from fastoutlier._kernels.search.settle import Job, settle
+from fastoutlier._kernels.search.blocks import Blocks, Precision, encode, new_blocks
+from fastoutlier._kernels.search.settle import Job, NeighborTable, settle
 from fastoutlier._kernels.search.shortlist import WIDTH, admission_bound, offer, place
 from fastoutlier._kernels.search.tile import (
     LANES,
@@ -156,3 +156,12 @@ def walk(job: Job, tree: Tree, blocks: Blocks, groups: Groups, first: int, last:
             query, error = groups.order[start + lane], scratch.errors[lane]
             settle(job, query, lists, lane, bounds[lane], blocks.precision, error, candidates)
     return measured
+
+
+def rehearse_walk() -> None:
+    """Walk for no queries, with the types of a fit's first search."""
+    table, numbers, links = np.empty((2, 2)), np.empty(2, np.int64), np.empty((2, 2), np.int32)
+    job = Job(table, table, 1, WIDTH, NeighborTable(numbers, links, table))
+    tree = Tree(numbers, numbers, numbers, table[0], links, 0)
+    blocks = new_blocks(1, 1, table[0], np.float32, Precision(0, 1.0, 0.0, 0.0, 0.0))
+    walk(job, tree, blocks, Groups(numbers, numbers, links[0]), 0, 0)
