@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastoutlier._kernels.search.distance import TIE
+from fastoutlier._kernels.search.distance import TIE, all_distances
 from fastoutlier._kernels.search.lists import Lists
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import LARGEST_VALUE
@@ -55,10 +55,10 @@ class PairwiseIndex(NamedTuple):
         self, request: Request, reaches_of: Callable[[np.ndarray], np.ndarray], workers: Workers
     ) -> Lists:
         training, (queries, rank, own, _) = self.training, request
-        metric, points, rows = training.metric, training.compact, training.first_rows
+        metric = training.metric
 
         def lists_of(start: int, stop: int) -> Lists:
-            table = metric.distances(queries[start:stop], points, rows)
+            table = self._table(queries[start:stop])
             if own:
                 np.fill_diagonal(table[:, start:], 0.0)
             if (table < 0).any():
@@ -68,4 +68,10 @@ class PairwiseIndex(NamedTuple):
             raw = Lists(edges[:-1], edges[1:], columns.astype(np.int32), table[lines, columns])
             return tidied(raw, rank, start if own else -1)
 
-        return in_chunks(lists_of, len(queries), 1 + _CHUNK_PAIRS // len(points), workers)
+        return in_chunks(lists_of, len(queries), 1 + _CHUNK_PAIRS // training.n_points, workers)
+
+    def _table(self, queries: np.ndarray) -> np.ndarray:
+        training, metric = self.training, self.training.metric
+        if not metric.is_compiled:
+            return metric.distances(queries, training.points, training.first_rows)
+        return np.hstack([all_distances(metric.code, queries, b) for _, b in training.blocks()])

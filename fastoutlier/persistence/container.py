@@ -5,6 +5,7 @@ import json
 import math
 import os
 import struct
+import zlib
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -14,13 +15,29 @@ from fastoutlier._memory import require_memory
 VERSION = 3
 _SIGNATURE = b"\x89fastoutlier"
 _START = struct.Struct("<12sIQ")  # signature, version, length of the JSON
-_CHECKSUM_BYTES = 32
+_READ_BYTES = 1 << 19  # summed while they are still in the cache
 _ALIGNMENT = 8
-_DTYPES = ("<f8", "<f4", "<i8", "<u8", "<i4", "|u1", "|b1")
+_DTYPES = ("<f8", "<f4", "<f2", "<i8", "<u8", "<i4", "<u4", "<i2", "<u2", "|i1", "|u1", "|b1")
 
 
 class ModelFileError(ValueError):
     """A file is not a model that this release can load."""
+
+
+class _Crc32:
+    """With hashlib's interface. It finds accidents as well as a hash does, and is faster."""
+
+    digest_size, _value = 4, 0
+
+    def update(self, data: Any) -> None:
+        self._value = zlib.crc32(data, self._value)
+
+    def digest(self) -> bytes:
+        return self._value.to_bytes(self.digest_size, "little")
+
+
+def _new_checksum(version: int) -> Any:
+    return _Crc32() if version >= 3 else hashlib.sha256()
 
 
 def write_tree(tree: dict[str, Any], stream: BinaryIO) -> None:
@@ -50,7 +67,7 @@ def write_tree(tree: dict[str, Any], stream: BinaryIO) -> None:
     parts: list[Any] = [_START.pack(_SIGNATURE, tree["version"], len(text)), text]
     for array in arrays:
         parts += [array.reshape(-1).view(np.uint8), bytes(-array.nbytes % _ALIGNMENT)]
-    checksum = hashlib.sha256()
+    checksum = _new_checksum(tree["version"])
     for part in parts:
         checksum.update(part)
         stream.write(part)
@@ -69,12 +86,15 @@ def read_tree(path: str | os.PathLike[str]) -> Any:
                 f"{path} has format version {version}, but this release reads up to {VERSION}. "
                 "Upgrade fastoutlier."
             )
-        require_memory(os.fstat(file.fileno()).st_size, f"Loading {path}", "Free some memory.")
-        rest = np.fromfile(file, np.uint8)
-    body, checksum = rest[:-_CHECKSUM_BYTES], hashlib.sha256(start)
-    checksum.update(body.data)
-    if checksum.digest() != rest[-_CHECKSUM_BYTES:].tobytes():
-        raise ModelFileError(f"{path} was cut short or altered: it doesn't match its checksum.")
+        size, checksum = os.fstat(file.fileno()).st_size, _new_checksum(version)
+        require_memory(size, f"Loading {path}", "Free some memory.")
+        checksum.update(start)
+        body = np.empty(max(size - len(start) - checksum.digest_size, 0), np.uint8)
+        for at in range(0, len(body), _READ_BYTES):
+            file.readinto(part := body[at : at + _READ_BYTES].data)
+            checksum.update(part)
+        if checksum.digest() != file.read():
+            raise ModelFileError(f"{path} was cut short or altered: it doesn't match its checksum.")
     try:
         tree = json.loads(body[:n_text].tobytes(), object_hook=_Leaves(body[n_text:]).restore)
         return {**tree, "version": version}

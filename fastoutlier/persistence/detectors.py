@@ -19,6 +19,7 @@ from fastoutlier.persistence.encodings import (
 )
 from fastoutlier.persistence.recipes import pack_recipe, unpack_recipe
 from fastoutlier.persistence.record import Record, Tree
+from fastoutlier.persistence.shared_rows import restore_rows, share_rows
 from fastoutlier.persistence.training import (
     pack_metric_params,
     pack_training,
@@ -66,12 +67,15 @@ def unpack_unfitted(saved: Record) -> Any:
 def pack_detector(detector: Detector) -> Tree:
     if isinstance(detector, TableModel):
         return pack_table_model(detector)
-    return (
+    tree = (
         pack_unfitted(detector)
         | {"feature_names": _fitted_names(detector), "n_features": detector.n_features_in_}
         | {"threshold": detector.threshold_, "clear_threshold": detector.clear_threshold_}
         | _pack_state(detector._state, detector._saved_as)
     )
+    if "members" in tree:
+        share_rows(tree)
+    return tree
 
 
 def unpack_detector(saved: Record) -> Any:
@@ -81,6 +85,8 @@ def unpack_detector(saved: Record) -> Any:
     detector.n_features_in_ = saved.integer("n_features", 1)
     if (names := unpack_names(saved, detector.n_features_in_)) is not None:
         detector.feature_names_in_ = names
+    if saved.has("members"):
+        restore_rows(saved, detector.n_features_in_)
     known = SimpleNamespace(detector=detector, columns=detector.n_features_in_)
     scores = detector._adopt(_unpack_state(detector._State, saved, known))
     threshold = saved.number("threshold")

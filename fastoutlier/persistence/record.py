@@ -26,6 +26,10 @@ class Record:
     def has(self, name: str) -> bool:
         return self._fields.get(name) is not None
 
+    def put(self, name: str, value: Any) -> None:
+        """Fill in a field that follows from others. Its getter checks it like any."""
+        self._fields[name] = value
+
     def _field(self, name: str, *kinds: type) -> Any:
         value = self._fields.get(name)
         self.require(type(value) in kinds, "is missing or of the wrong type", name)
@@ -64,6 +68,16 @@ class Record:
         self.require(are_plain, "holds more than texts and numbers", name)
         return values
 
+    def typed_array(self, name: str, dtype: Any, shape: tuple[int | None, ...]) -> np.ndarray:
+        """An array of any values. `dtype` may be a tuple of them. None in `shape` is any length."""
+        array = self._field(name, np.ndarray)
+        fits = array.ndim == len(shape) and all(
+            wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)
+        )
+        allowed = dtype if isinstance(dtype, tuple) else (dtype,)
+        self.require(array.dtype in allowed and fits, "has the wrong type or shape", name)
+        return array
+
     def array(
         self,
         name: str,
@@ -73,13 +87,8 @@ class Record:
         high: float = FINITE,
         gaps: bool = False,
     ) -> np.ndarray:
-        """`dtype` may be a tuple of them. None in `shape` is any length. NaN needs `gaps`."""
-        array = self._field(name, np.ndarray)
-        fits = array.ndim == len(shape) and all(
-            wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)
-        )
-        allowed = dtype if isinstance(dtype, tuple) else (dtype,)
-        self.require(array.dtype in allowed and fits, "has the wrong type or shape", name)
+        """A `typed_array` whose values are in range. NaN needs `gaps`."""
+        array = self.typed_array(name, dtype, shape)
         values = array[~np.isnan(array)] if gaps else array
         in_range = not values.size or low <= values.min().item() <= values.max().item() <= high
         self.require(in_range, "holds a value out of range", name)

@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 
 from fastoutlier._kernels.search.lists import Lists
-from fastoutlier._validation import LARGEST_VALUE
+from fastoutlier._validation import LARGEST_VALUE, largest_magnitude
 from fastoutlier.graph.neighbor_graph import NeighborGraph
 from fastoutlier.persistence.record import Record, Tree
 from fastoutlier.persistence.round_off import pack_round_off, unpack_round_off, unpack_slack
 from fastoutlier.space.metric import Metric
 from fastoutlier.space.metrics import METRICS, metric_for
+from fastoutlier.space.narrowing import EXACT_TYPES, narrowed
 from fastoutlier.space.sparse_rows import SparseRows
 from fastoutlier.space.training import TrainingSet
+
+_HASHED_COLUMNS = 8
 
 
 def pack_metric_params(params: dict[str, Any]) -> Tree:
@@ -27,7 +30,9 @@ def pack_training(training: TrainingSet) -> Tree:
     tree = pack_metric_params({"metric": metric.name}) | {"learned": metric.learned}
     tree |= {"metric_params": pack_metric_params(metric.params), "point_of_row": rows}
     tree |= {"slack": training.slack, **pack_round_off(training.round_off or ())}
-    return tree | ({"points": training.points} if metric.has_coordinates else {})
+    if training.sources is not None:
+        return tree | {"sources": training.sources, "box": np.stack(training.box)}
+    return tree | ({"points": narrowed(training.stored)} if metric.has_coordinates else {})
 
 
 def unpack_training(saved: Record, width: int) -> TrainingSet:
@@ -36,15 +41,26 @@ def unpack_training(saved: Record, width: int) -> TrainingSet:
     saved.require(
         point_of_row.max(initial=0) < len(point_of_row) > 1, "is out of range", "point_of_row"
     )
+    prepared = not (metric.keeps_sources and saved.has("sources"))
+    name = "points" if prepared else "sources"
     if metric.has_coordinates:
-        points = saved.array("points", np.float64, (None, width), gaps=True)
-        saved.require(len(points) and _are_distinct(points), "is empty or holds copies", "points")
+        points = saved.typed_array(name, EXACT_TYPES, (None, width))
+        saved.require(len(points) and _are_distinct(points), "is empty or holds copies", name)
     else:
         points = SparseRows((point_of_row.max() + 1, len(point_of_row)))
         saved.require(width == len(point_of_row), "has the wrong length", "point_of_row")
-    saved.require(metric.could_prepare(points), "is out of range for the metric", "points")
-    round_off = unpack_round_off(saved, width)
-    training = TrainingSet(metric, points, point_of_row, round_off, unpack_slack(saved))
+    rest = unpack_round_off(saved, width), unpack_slack(saved), prepared
+    training = TrainingSet(metric, points, point_of_row, *rest)
+    if prepared:
+        # A first answer needs the box anyway, and a norm sets no bounds but on single values.
+        is_norm = metric.is_compiled and metric.keeps_rows
+        in_range = metric.could_prepare(np.stack(training.box) if is_norm else points)
+    else:
+        in_range = largest_magnitude(points) <= LARGEST_VALUE
+        metric.check_sources(points)
+        low, high = saved.array("box", np.float64, (2, width), -LARGEST_VALUE, LARGEST_VALUE)
+        training.box = low, high
+    saved.require(in_range, "is out of range for the metric", name)
     is_whole = len(training.weights) == len(points) and training.weights.all()
     saved.require(is_whole, "leaves a point out, or is out of range", "point_of_row")
     return training
@@ -60,12 +76,16 @@ def _unpack_metric(saved: Record) -> Metric:
 
 
 def _are_distinct(points: np.ndarray) -> bool:
-    # Sorting whole rows is slow, so only rows that share a hash are compared.
-    factors = np.random.default_rng(0).integers(0, 2**63, points.shape[1], np.uint64) | np.uint64(1)
-    hashes = (points + 0.0).view(np.uint64).byteswap(inplace=True) @ factors
-    _, group, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
-    suspects = points[sizes[group] > 1]
-    return len(np.unique(suspects, axis=0)) == len(suspects)
+    # Sorting whole rows is slow, so only rows that share a hash are compared. A few columns
+    # tell most rows apart.
+    middle = max(points.shape[1] - _HASHED_COLUMNS, 0) // 2
+    for columns in slice(middle, middle + _HASHED_COLUMNS), slice(None):
+        words = np.add(points[:, columns], 0.0, dtype=np.float64).view(np.uint64)
+        factors = np.random.default_rng(0).integers(0, 2**63, words.shape[1], np.uint64)
+        hashes = words.byteswap(inplace=True) @ (factors | np.uint64(1))
+        rising = np.sort(hashes)
+        points = points[np.isin(hashes, rising[1:][rising[1:] == rising[:-1]])]
+    return not len(points) or len(np.unique(points, axis=0)) == len(points)
 
 
 def unpack_names(saved: Record, width: int) -> np.ndarray | None:

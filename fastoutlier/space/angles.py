@@ -11,6 +11,7 @@ class Cosine(Metric):
     """1 minus the cosine, which is half the squared distance between unit rows."""
 
     keeps_rows = has_unit = False
+    keeps_sources = True
     least_columns = 2  # one makes no angle
     copy_distance = SAME_COSINE
 
@@ -37,6 +38,12 @@ class Cosine(Metric):
 
     def could_prepare(self, points: np.ndarray) -> bool:
         return bool(np.abs(np.einsum("ij,ij->i", points, points) - 1).max() < 1e-9)
+
+    def check_sources(self, rows: np.ndarray) -> None:
+        # Only a constant row can lack a direction.
+        alike = np.flatnonzero(rows[:, 0] == rows[:, -1])
+        for row in alike[(rows[alike] == rows[alike, :1]).all(axis=1)]:
+            self.prepare(rows[row : row + 1], row)
 
 
 class Correlation(Cosine):

@@ -27,6 +27,7 @@ class Metric:
     takes: ClassVar[tuple[str, ...] | None] = ()  # the names of `params`; None for any
     keeps_rows: ClassVar[bool] = True  # whether a point is its row, unchanged
     stands_for_rows: ClassVar[bool] = True  # whether points may be prepared again, as rows
+    keeps_sources: ClassVar[bool] = False  # whether narrow rows are saved in place of their points
     has_coordinates: ClassVar[bool] = True
     has_unit: ClassVar[bool] = True  # whether columns may be centred and scaled beforehand
     input_tags: ClassVar[tuple[str, ...]] = ()  # scikit-learn's words for what `check` lets in
@@ -92,6 +93,9 @@ class Metric:
     def could_prepare(self, points: np.ndarray) -> bool:
         """Whether points from a file, and what is `learned`, are such as a fit makes."""
         return largest_magnitude(points) <= LARGEST_VALUE
+
+    def check_sources(self, rows: np.ndarray) -> None:
+        """Raise what `prepare` would for finite rows, at less cost."""
 
     def agrees_with(self, other: "Metric") -> bool:
         """Whether the other has this name, and every parameter that is set here."""

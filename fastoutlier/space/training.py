@@ -1,21 +1,24 @@
 """The training rows as a model keeps them."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
+from fastoutlier._kernels.ahead import compile_ahead
 from fastoutlier._kernels.round_off import FLOAT64, are_equal
 from fastoutlier._kernels.search.expand import nearest_rows
 from fastoutlier._kernels.search.lists import Lists, group_by
 from fastoutlier._kernels.search.tree import Tree
+from fastoutlier._kernels.search.walk import rehearse_walk, walk
 from fastoutlier._memory import TooLargeError, require_memory
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier._round_off import RoundOff, slack_of, snap
 from fastoutlier._validation import as_kernel_array
 from fastoutlier.space.collapse import Collapsed, is_wide, tree_over
 from fastoutlier.space.metric import Metric
+from fastoutlier.space.narrowing import narrowest_type
 from fastoutlier.space.sparse_rows import SparseRows
 
 # New rows are searched in batches of about this many list entries or coordinates.
@@ -23,6 +26,7 @@ _BATCH_ENTRIES = 1 << 23
 # Ties may add this many entries to a batch's lists, unless it is down to a few rows.
 _TIED_ENTRIES, _FEW_ROWS = 1 << 22, 32
 _PARTS = 8
+_BLOCK_VALUES = 1 << 16  # which stay in the cache
 
 Built = TypeVar("Built")
 
@@ -37,13 +41,18 @@ class TrainingSet:
         point_of_row: np.ndarray | None = None,
         round_off: RoundOff | None = None,
         slack: float = FLOAT64,
+        prepared: bool = True,
     ) -> None:
         """The points may be of any type that holds them exactly.
 
         `round_off` is what was taken out of the rows, or None if they are kept exactly.
         `slack` is the round-off of the type that they came in.
+        Unless `prepared`, they are `sources`: one row for each point, which it is prepared from.
         """
-        self.metric, self.stored, self.round_off, self.slack = metric, points, round_off, slack
+        self.metric, self.round_off, self.slack = metric, round_off, slack
+        self.sources = None if prepared else points
+        if prepared:
+            self.stored = points
         self.n_points, self.width = points.shape
         self.point_of_row = np.arange(len(points)) if point_of_row is None else point_of_row
         self.structures: dict[Hashable, Any] = {}
@@ -57,8 +66,23 @@ class TrainingSet:
             f"Indexing {len(X):,} rows of {X.shape[1]:,} columns",
             "Fit on a sample, and score the other rows with score_samples.",
         )
+        if workers.threads > 1 and metric.is_compiled and not is_wide(*X.shape):
+            compile_ahead(walk, rehearse_walk)  # which takes as long as all kernels before it
         metric = metric if metric.learned else metric.learn(X)
-        return cls.of_collapsed(metric, metric.collapse(X, workers), slack_of(X.dtype))
+        training = cls.of_collapsed(metric, metric.collapse(X, workers), slack_of(X.dtype))
+        if metric.keeps_sources and (kind := narrowest_type(X)).itemsize < 8:
+            training.sources = X[training._source_rows(X)].astype(kind, order="C", copy=False)
+        return training
+
+    def _source_rows(self, X: np.ndarray) -> np.ndarray:
+        """For each point, a row that gives its very bits. Its other copies may round otherwise."""
+        chosen, size = self.first_rows.copy(), 1 + _BLOCK_VALUES // self.width
+        copies = np.flatnonzero(self.weights[self.point_of_row] > 1)
+        for start in range(0, len(copies), size):
+            points = self.point_of_row[rows := copies[start : start + size]]
+            is_exact = (self.metric.prepare(X[rows]) == self.stored[points]).all(axis=1)
+            chosen[points[is_exact]] = rows[is_exact]
+        return chosen
 
     @classmethod
     def of_collapsed(cls, metric: Metric, collapsed: Collapsed, slack: float) -> "TrainingSet":
@@ -73,12 +97,22 @@ class TrainingSet:
         return TrainingSet(self.metric, SparseRows(self.stored.shape), self.point_of_row)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.metric, self.stored, self.point_of_row, self.round_off, self.slack)
+        prepared = self.sources is None
+        rest = self.point_of_row, self.round_off, self.slack, prepared
+        return type(self), (self.metric, self.stored if prepared else self.sources, *rest)
+
+    @cached_property
+    def stored(self) -> np.ndarray:
+        """The points, in any type that holds them exactly."""
+        points = np.empty((self.n_points, self.width))
+        for span, block in self.blocks():
+            points[span] = block
+        return points
 
     @cached_property
     def points(self) -> np.ndarray:
         """In float64. That may double their memory, so what wide rows need does without it."""
-        return self.take(slice(None))
+        return as_kernel_array(self.stored) if isinstance(self.stored, np.ndarray) else self.stored
 
     @cached_property
     def compact(self) -> np.ndarray:
@@ -89,8 +123,20 @@ class TrainingSet:
 
     def take(self, which: Any) -> np.ndarray:
         """Some of `points`."""
+        if self.sources is not None and "stored" not in vars(self):
+            return self.metric.prepare(self.sources[which])
         points = self.stored[which]
         return as_kernel_array(points) if isinstance(points, np.ndarray) else points
+
+    def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """The points a few at a time, in either float type, for a pass that keeps no copy."""
+        stored = vars(self).get("stored")
+        if stored is not None and stored.dtype in (np.float32, np.float64):
+            yield slice(None), as_kernel_array(stored, stored.dtype.type)
+            return
+        size = 1 + _BLOCK_VALUES // self.width
+        for start in range(0, self.n_points, size):
+            yield (span := slice(start, start + size)), self.take(span)
 
     def built(self, name: Hashable, build: Callable[[], Built]) -> Built:
         """A structure over the points. It is built on first use, and never pickled or saved."""
@@ -118,11 +164,13 @@ class TrainingSet:
     @cached_property
     def box(self) -> tuple[np.ndarray, np.ndarray]:
         """Each column's least and greatest value."""
-        return self.stored.min(axis=0).astype(float), self.stored.max(axis=0).astype(float)
+        ends = np.array([_column_ranges(block) for _, block in self.blocks()])
+        return ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
 
     @cached_property
     def widest_round_off(self) -> float:
-        return self.metric.widest_round_off(self.stored, self.slack)
+        extremes = np.stack(self.box) if "box" in vars(self) else self.stored  # spares a pass
+        return self.metric.widest_round_off(extremes, self.slack)
 
     def are_copies(self, queries: np.ndarray, lists: Lists) -> np.ndarray:
         """Whether each new row equals the first point of its list, up to round-off."""
@@ -175,3 +223,14 @@ class TrainingSet:
         if len(X) <= size:
             return run(0, len(X))
         return np.concatenate(workers._replace(threads=1).over_ranges(run, len(X), size, "Scoring"))
+
+
+def _column_ranges(points: np.ndarray) -> np.ndarray:
+    """Each column's least and greatest. NumPy is slow on short rows, so they are joined."""
+    width = points.shape[1]
+    together = min(1 + 2048 // width, len(points))
+    whole = len(points) - len(points) % together
+    joined = points[:whole].reshape(-1, together * width)
+    ends = np.array([joined.min(axis=0), joined.max(axis=0)]).reshape(-1, width)
+    ends = np.concatenate([ends, points[whole:]], dtype=np.float64)
+    return np.array([ends.min(axis=0), ends.max(axis=0)])

@@ -7,11 +7,13 @@ import numpy as np
 from fastoutlier._kernels.bits import unsigned
 from fastoutlier._kernels.jit import kernel
 from fastoutlier._kernels.search.distance import COSINE, distance
+from fastoutlier._kernels.search.magnitude import largest_absolute
 
 # Unit rows this close differ by rounding alone: a chord of 16 float64 epsilons.
 SAME_CHORD = 2.0**-48
 SAME_COSINE = 0.5 * SAME_CHORD**2
 
+_TOGETHER = 8
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -84,23 +86,30 @@ def place_bucket(
 @kernel
 def unit_rows(X: np.ndarray, out: np.ndarray) -> int:
     """Scale each row to length 1. Returns the first all-zero row, or -1."""
-    for row in range(len(X)):
-        largest = 0.0
-        for column in range(X.shape[1]):
-            largest = max(largest, abs(X[row, column]))
-        if largest == 0:
-            return row
+    squares, lost = np.empty(_TOGETHER), np.empty(_TOGETHER)
+    for first in range(0, len(X), _TOGETHER):
+        count = min(_TOGETHER, len(X) - first)
+        for i in range(count):
+            row = unsigned(first + i)
+            largest = largest_absolute(X[row])
+            if largest == 0:
+                return first + i
+            for column in range(X.shape[1]):
+                out[row, column] = X[row, column] / largest
+            squares[i] = lost[i] = 0.0
         # A compensated sum keeps a row's multiples within SAME_CHORD however wide it is.
-        squares = lost = 0.0
+        # Each step waits for the last, so several rows go side by side.
         for column in range(X.shape[1]):
-            out[row, column] = X[row, column] / largest
-            term = out[row, column] * out[row, column] - lost
-            total = squares + term
-            lost = (total - squares) - term
-            squares = total
-        scale = 1 / math.sqrt(squares)
-        for column in range(X.shape[1]):
-            out[row, column] *= scale
+            for i in range(count):
+                value = out[unsigned(first + i), column]
+                term = value * value - lost[i]
+                total = squares[i] + term
+                lost[i] = (total - squares[i]) - term
+                squares[i] = total
+        for i in range(count):
+            scale = 1 / math.sqrt(squares[i])
+            for column in range(X.shape[1]):
+                out[unsigned(first + i), column] *= scale
     return -1
 
 
