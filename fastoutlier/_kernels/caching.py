@@ -51,7 +51,7 @@ class Cache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any], processor: str, stamp: Any = None) -> None:
         super().__init__(function)
-        del vars(self)["_cache_file"]  # raises if Numba keeps it elsewhere
+        self.__dict__.pop("_cache_file")  # raises if Numba keeps it elsewhere
         # A kernel's stamp is in the name, so that an index of other code is never even unpickled.
         digest = hashlib.sha256(f"{processor} {stamp}".encode()).hexdigest()
         self._stem = f"{self._impl.filename_base}-{digest[:16]}"
