@@ -13,7 +13,7 @@ from fastoutlier.space.training import TrainingSet
 
 def check_queries(X: Any, training: TrainingSet, names: np.ndarray | None, kind: str) -> np.ndarray:
     """X as checked rows with the training rows' columns."""
-    rows = training.metric.check(X, 1)
+    rows = training.metric.check(X, 0)
     check_names(column_names(X), names, kind, 4)
     check_width(rows, training.width, kind)
     return rows
@@ -30,6 +30,9 @@ def nearest_to_new(
 ) -> tuple[np.ndarray, np.ndarray]:
     """`(distances, indices)` of the k training rows nearest to each checked row."""
     k, rank = _count_and_rank(training, len(X), k)
+
+    if not len(X):
+        return np.empty((0, k)), np.empty((0, k), np.int64)
 
     def nearest_of(queries: np.ndarray, workers: Workers) -> np.ndarray:
         lists = nearest(training, queries, rank, workers)

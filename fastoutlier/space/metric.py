@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastoutlier._kernels.search.distance import UNCOMPILED, all_distances
+from fastoutlier._kernels.search.distance import UNCOMPILED
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import LARGEST_VALUE, as_kernel_array, check_rows, largest_magnitude
 from fastoutlier.space.collapse import Collapsed, collapse
@@ -27,6 +27,7 @@ class Metric:
     takes: ClassVar[tuple[str, ...] | None] = ()  # the names of `params`; None for any
     keeps_rows: ClassVar[bool] = True  # whether a point is its row, unchanged
     stands_for_rows: ClassVar[bool] = True  # whether points may be prepared again, as rows
+    keeps_sources: ClassVar[bool] = False  # whether narrow rows are saved in place of their points
     has_coordinates: ClassVar[bool] = True
     has_unit: ClassVar[bool] = True  # whether columns may be centred and scaled beforehand
     input_tags: ClassVar[tuple[str, ...]] = ()  # scikit-learn's words for what `check` lets in
@@ -73,8 +74,8 @@ class Metric:
         return points
 
     def distances(self, queries: np.ndarray, points: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """From each query to each point. `rows` holds a training row for each point."""
-        return all_distances(self.code, queries, points)
+        """Every pair, for a metric that is not compiled. `rows` has a training row a point."""
+        raise NotImplementedError
 
     def collapse(self, X: np.ndarray, workers: Workers) -> Collapsed:
         """The distinct points of checked rows."""
@@ -92,6 +93,9 @@ class Metric:
     def could_prepare(self, points: np.ndarray) -> bool:
         """Whether points from a file, and what is `learned`, are such as a fit makes."""
         return largest_magnitude(points) <= LARGEST_VALUE
+
+    def check_sources(self, rows: np.ndarray) -> None:
+        """Raise what `prepare` would for finite rows, at less cost."""
 
     def agrees_with(self, other: "Metric") -> bool:
         """Whether the other has this name, and every parameter that is set here."""
