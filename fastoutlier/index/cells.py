@@ -10,6 +10,7 @@ from fastoutlier._kernels.search.code_scan import CodeScan
 from fastoutlier._kernels.search.distance import EUCLIDEAN, TIE, all_distances
 from fastoutlier._kernels.search.lists import Lists, group_by
 from fastoutlier._kernels.search.scan import Scan
+from fastoutlier._kernels.search.settle import CROWDED
 from fastoutlier._kernels.search.shortlist import ID_BITS
 from fastoutlier._parallel import Workers
 from fastoutlier.index.choice import LONGEST_SHORTLIST
@@ -23,12 +24,12 @@ from fastoutlier.space.metric import Metric
 from fastoutlier.space.training import Cells, TrainingSet
 
 # How many cells a row has met after each round.
-_ROUNDS = (1, 4, 8, 16, 24, 32, 48, 64, 96)
+_ROUNDS = (1, 3, 7, 13, 21, 32, 46, 70, 128)
 # The rounds end once the share of neighbours missed is under this times the cube of that number.
 # So easy rows are searched nearly perfectly, and hard ones at a bounded cost.
 _MISSES = 1.6e-7
 # For bounds alone, these shares of the rows go on to meet so many cells.
-_DEEPER = (0.08, 16), (0.01, 128)
+_DEEPER = (0.1, 16), (0.01, 128)
 _LEAST_COLUMNS = 32
 _FEW_QUERIES = 32
 
@@ -71,7 +72,7 @@ def nearest_in_cells(
 
     Without one, the effort goes to the points whose neighbours seem farthest.
     """
-    ends, met = _ROUNDS if audit else _ROUNDS[:2], [0]
+    ends, met = _ROUNDS if audit else _ROUNDS[:2], [0.0]
     search = cell_search(training, plan, workers, ends[-1])
 
     def scan(work: Scan, workers: Workers) -> None:
@@ -84,11 +85,15 @@ def nearest_in_cells(
     run = partial(search.nearest, margin=plan.margin, workers=workers, mutual=True, scan=scan)
     request = Request(training.compact, rank, own=True)
     answer = by_shortlists(request, training.compact, plan.shortlists, run)
+    if not (audit and plan.shortlists.has_ties):  # then a crowded list is as good as any other
+        (starts, stops, *_), crowded = answer.lists, answer.reasons == CROWDED
+        stops[answer.left[crowded]] = starts[answer.left[crowded]] + rank
+        answer = Answer(answer.lists, answer.used, *(values[~crowded] for values in answer[2:]))
     assert search.cells
     sizes, of_point = np.diff(search.cells.starts), np.empty(training.n_points, np.int32)
     sizes = sizes[sizes > 0]
     of_point[search.grid.ids[: len(of_point)]] = np.repeat(np.arange(len(sizes)), sizes)
-    return answer, Cells(of_point, min(met[0], len(sizes)))
+    return answer, Cells(of_point, min(int(2 * met[0]), len(sizes)))
 
 
 def _deepen(search: CodeSearch, job: CodeScan, workers: Workers) -> None:

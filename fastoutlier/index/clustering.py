@@ -9,8 +9,8 @@ from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.space.sampling import spaced
 
 # At this many cells a root of the rows, finding a row's cells costs less than meeting them.
-_CELLS_PER_ROOT, _LEAST_CELL_ROWS, MOST_CELLS = 3.5, 64, 2**15 - 1
-_ROUNDS, _SAMPLE_PER_CELL = 3, 24
+_CELLS_PER_ROOT, _LEAST_CELL_ROWS, MOST_CELLS = 5, 80, 2**15 - 1
+_ROUNDS, _SAMPLE_PER_CELL = 3, 16
 _TABLE_VALUES = 1 << 18
 
 

@@ -17,11 +17,11 @@ from fastoutlier._kernels.search.code_cells import (
 )
 from fastoutlier._kernels.search.code_scan import NO_LIMIT, CodeScan, scan_codes, set_limits
 from fastoutlier._kernels.search.codes import SUM, Codes, fill_codes, new_codes, project
-from fastoutlier._kernels.search.grid import Grid
+from fastoutlier._kernels.search.grid import UNBOUNDED, Grid
 from fastoutlier._kernels.search.lists import group_by
 from fastoutlier._kernels.search.scan import Scan
 from fastoutlier._kernels.search.shortlist import ID_BITS
-from fastoutlier._kernels.search.tile import LANES
+from fastoutlier._kernels.search.tile import LANES, aligned_zeros
 from fastoutlier._parallel import Workers
 from fastoutlier.index.clustering import centres_of, find_centres, nearest_cells, with_blocks
 from fastoutlier.index.coding import Coding
@@ -39,9 +39,10 @@ _RISK = 5e-5  # that a bound is too tight, each time that it is set
 # An exact scan first meets each row's nearest cells, up to these many a round, for its bounds.
 _BOUNDING_ROUNDS = (1, 4, 8)
 # Likely limits allow for this share of the worst rounding, and hold for this share of k-th pairs.
-_NOISE, _LIKELY, _CALIBRATING_ROWS = 0.3, 0.97, 1024
+_NOISE, _LIKELY, _CALIBRATING_ROWS = 0.3, 0.96, 1024
 # Where the bounds leave more than this share of the pairs, each is best met once for both ends.
 _MOST_REACHED = 0.4
+_CALM_ROUNDS = 3
 _MOST_SURVIVING = 0.4  # of the pairs, past which a matrix product is faster
 _MOST_QUERIES, _TASK_WORK = 256, 4 * 10**9
 
@@ -74,7 +75,7 @@ class CodeSearch(FlatSearch):
         else:
             centres = centres_of(codes, cell_of_point)
             order, starts = group_by(cell_of_point, centres.size)
-        self._adopt(frame, _in_order(grid, order), prunes=False)
+        self._adopt(frame, _in_order(grid, order, workers), prunes=False)
         self.places = np.argsort(order)  # of the points, on the grid
         del grid
         self._codes = with_blocks(codes.take(order), workers)
@@ -116,19 +117,27 @@ class CodeSearch(FlatSearch):
             work, codes, self._codes, scale, error, limits, self._no_limits, n_met, places
         )
 
-    def rounds(self, job: CodeScan, ends: Sequence[int], workers: Workers) -> Iterator[int]:
+    def rounds(self, job: CodeScan, ends: Sequence[int], workers: Workers) -> Iterator[float]:
         """Let each query meet its nearest cells, up to each of these numbers in turn.
 
-        Among near rows, sure limits rule out too little, so these rounds go by likely ones. Those
+        A query stops once its bound has stood for some rounds. Yields the mean of the cells met.
+        Among near rows, sure limits rule out too little, so later rounds go by likely ones. Those
         stand for a whole round, so that the order of the tasks changes nothing.
         """
-        probes, likely = self._probes(job, ends[-1], workers), job._replace(follows_bounds=False)
-        for first, last in pairwise((0, *ends)):
-            self.visit(likely, probes[:, first:last], workers)
-            if not first:
-                likely = likely._replace(scale=self._likely_scale(job), error=_NOISE * job.error)
+        probes, bounds = (
+            self._probes(job, ends[-1], workers),
+            job.scan.tally.bounds[: job.queries.size],
+        )
+        self.visit(job, probes[:, : ends[0]], workers)
+        scale, error = self._likely_scale(job), _NOISE * job.error
+        likely = job._replace(scale=scale, error=error, follows_bounds=False)
+        calm, met = np.zeros(len(bounds), np.int8), float(ends[0])
+        for first, last in pairwise(ends):
             set_limits(likely)
-            yield last
+            before, rows = bounds.copy(), np.flatnonzero(calm < _CALM_ROUNDS)
+            self.visit(likely, probes[rows, first:last], workers, rows)
+            calm = (calm + 1) * ((bounds == before) & (bounds < UNBOUNDED))
+            yield (met := met + (last - first) * len(rows) / len(bounds))
         set_limits(job)
 
     def _likely_scale(self, job: CodeScan) -> float:
@@ -158,7 +167,7 @@ class CodeSearch(FlatSearch):
         """Let each query, or each of the rising `rows`, meet the cells in its line of `probes`."""
         assert self.cells
         starts, (n, width) = self.cells.starts, probes.shape
-        if not width:
+        if not probes.size:
             return
         order, edges = group_by(probes.astype(np.int32).ravel(), n_cells := len(starts) - 1)
         order //= width
@@ -214,9 +223,15 @@ class CodeSearch(FlatSearch):
         return float(are_reached.mean(axis=0) @ np.diff(starts) / starts[-1])
 
 
-def _in_order(grid: Grid, order: np.ndarray) -> Grid:
-    order = np.append(order, np.arange(len(order), len(grid.ids)))
-    rows, offsets, moved, ids = (a[order] for a in (grid.rows, grid.offsets, grid.moved, grid.ids))
+def _in_order(grid: Grid, order: np.ndarray, workers: Workers) -> Grid:
+    order, rows = (
+        np.append(order, np.arange(len(order), len(grid.ids))),
+        aligned_zeros(grid.rows.shape, np.int32),
+    )
+    workers.over_ranges(
+        lambda a, b: grid.rows.take(order[a:b], 0, rows[a:b], "clip"), len(order), 4096
+    )
+    offsets, moved, ids = (values[order] for values in (grid.offsets, grid.moved, grid.ids))
     return grid._replace(rows=rows, offsets=offsets, moved=moved, ids=ids)
 
 

@@ -12,7 +12,7 @@ from fastoutlier._kernels.search.tile import LANES
 from fastoutlier._kernels.search.within import RadiusJob
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.index.coding import Coding, coding_for
-from fastoutlier.index.pairwise import PairwiseIndex
+from fastoutlier.index.products import ProductIndex
 from fastoutlier.index.protocol import TOO_MANY_TIES, Request, Shortlists
 from fastoutlier.index.scan import Frame
 from fastoutlier.index.tree import tree_search
@@ -82,7 +82,7 @@ def coded_plan(training: TrainingSet, rank: int, workers: Workers) -> SearchPlan
         min(_longest(rank), len(points)),
     )
     quiet = workers._replace(progress=False)
-    lists = PairwiseIndex(training).nearest(Request(sample, longest), quiet).lists
+    lists = ProductIndex(training, own=False).nearest(Request(sample, longest), quiet).lists
     table = lists.distances[lists.starts[:, None] + np.arange(longest)]
     frame, radii = Frame.around(points, metric), table[:, rank - 1]
     widened, blur, margin = _blur(frame, radii)

@@ -64,6 +64,7 @@ def lowest_columns(table: np.ndarray, width: int, out: np.ndarray) -> None:
     """For each line, the columns of its lowest values among the first `width`, nearly in order."""
     chosen, ends = np.empty(width + 1, np.int64), np.empty(_BINS + 1, np.int64)
     minima = np.empty(min(width, LANES * (4 + out.shape[1] // 8)), table.dtype)
+    groups = np.empty(len(minima) + 1, np.int64)
     for line in range(len(table)):
         values, count = table[line, :width], 0
         # The minima of interleaved groups are few, and give nearly the same cut-off.
@@ -74,9 +75,15 @@ def lowest_columns(table: np.ndarray, width: int, out: np.ndarray) -> None:
             for group in range(len(part)):
                 minima[group] = min(minima[group], part[group])
         least, most = _cut_off(minima, out.shape[1])
-        for column in range(width):
-            chosen[count] = column
-            count = unsigned(count + (values[column] <= most))
+        n_groups = 0
+        for group in range(len(minima)):
+            groups[n_groups] = group
+            n_groups = unsigned(n_groups + (minima[group] <= most))
+        for start in range(0, width, len(minima)):
+            for i in range(n_groups):
+                column = unsigned(min(start + groups[i], width - 1))
+                chosen[count] = column
+                count = unsigned(count + ((values[column] <= most) & (start + groups[i] < width)))
         scale = min(1.0, (_BINS - 1) / (most - least + 1))
         for bin_ in range(_BINS + 1):
             ends[bin_] = 0
