@@ -1,7 +1,6 @@
 """Code for processors that this one can't stand in for is at least compiled."""
 
 import llvmlite.binding as llvm
-import numba
 import pytest
 from llvmlite import ir
 
@@ -59,5 +58,5 @@ def test_arm_features_follow_the_name_where_none_are_listed(triple, cpu, expecte
     target(triple)
     monkeypatch.setattr(jit, "_FEATURES", "")
     monkeypatch.setattr(jit, "get_process_triple", lambda: triple)
-    monkeypatch.setattr(numba.config, "CPU_NAME", cpu)
+    monkeypatch.setattr(jit, "_NAME", cpu)
     assert set(filter(jit.target_has, ["neon", "dotprod", "avx2"])) == expected
