@@ -102,7 +102,10 @@ def check_rows(X: Any, min_rows: int = 1, gaps: bool = False) -> np.ndarray:
     With `gaps`, NaN passes too.
     """
     if issparse(X):
-        raise TypeError("Sparse input is not supported. Pass X.toarray(), or reduce it first.")
+        raise TypeError(
+            "Sparse input needs a graph detector, such as LOF, under the Euclidean, Manhattan or "
+            "cosine metric. Otherwise pass X.toarray()."
+        )
     X = from_dlpack(X)
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(np.float64), np.nan)

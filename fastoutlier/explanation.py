@@ -3,10 +3,12 @@
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import issparse
 
 from fastoutlier._kernels.scores.shares import deviation_shares
 from fastoutlier._kernels.search.lists import Lists, shortened_stops
 from fastoutlier._parallel import Workers
+from fastoutlier.graph.crowds import find_crowds
 from fastoutlier.index.search import nearest
 from fastoutlier.space.training import TrainingSet
 
@@ -50,6 +52,8 @@ class Explanation(_Fields):
 
 def usual_values(cells: np.ndarray, neighbors: np.ndarray, is_category: np.ndarray) -> np.ndarray:
     """The lower median of each row's neighbours, or their commonest code, gaps aside."""
+    if issparse(cells):
+        return _sparse_medians(cells, neighbors)
     usual, lines = np.full((len(neighbors), cells.shape[1]), np.nan), np.arange(len(neighbors))
     for column in range(cells.shape[1]) if neighbors.size else ():
         values = np.sort(cells[neighbors, column].astype(float), axis=1)  # gaps come last
@@ -62,11 +66,21 @@ def usual_values(cells: np.ndarray, neighbors: np.ndarray, is_category: np.ndarr
     return usual
 
 
+def _sparse_medians(points: Any, neighbors: np.ndarray) -> np.ndarray:
+    usual = np.zeros((len(neighbors), points.shape[1]))
+    for line, own in zip(usual, neighbors, strict=True) if neighbors.size else ():
+        columns = np.unique((rows := points[own]).indices)
+        line[columns] = np.sort(rows[:, columns].toarray(), axis=0)[(len(own) - 1) // 2]
+    return usual
+
+
 def column_shares(training: TrainingSet, X: np.ndarray, k: int, workers: Workers) -> np.ndarray:
     """Each column's share of each row's distances to the rows of its k nearest other points."""
 
     def shares_of(queries: np.ndarray, workers: Workers) -> np.ndarray:
         lists, out = _other_points(training, queries, k, workers), np.empty(queries.shape)
+        if training.metric.is_sparse:
+            return _sparse_shares(training, queries, lists)
         metric, points, weights = training.metric.code, training.points, training.weights
         workers.over_ranges(
             lambda a, b: deviation_shares(
@@ -78,6 +92,24 @@ def column_shares(training: TrainingSet, X: np.ndarray, k: int, workers: Workers
         return out
 
     return training.in_batches(X, k, shares_of, workers)
+
+
+def _sparse_shares(training: TrainingSet, queries: Any, lists: Lists) -> np.ndarray:
+    out, power = np.zeros(queries.shape), 1 if training.metric.name == "manhattan" else 2
+    lengths = lists.distances[lists.stops - 1]
+    # A list that starts past a copy of the row has that copy just before it.
+    found = nearest(training, queries, 1)
+    has_copy = found.distances[found.starts] == 0
+    crowds = find_crowds(training, queries, lists._replace(starts=lists.starts - has_copy), lengths)
+    lists = crowds.listed(lists) if crowds else lists
+    for at, (start, stop) in enumerate(zip(lists.starts, lists.stops, strict=True)):
+        row, members = queries[[at]], lists.points[start:stop]
+        points, weights = training.stored[members], training.weights[members]
+        out[at] = weights @ abs(points).power(power)
+        out[at, row.indices] = (
+            weights @ np.abs(points[:, row.indices].toarray() - row.data) ** power
+        )
+    return blend_shares(out)
 
 
 def nearest_other_rows(

@@ -18,6 +18,7 @@ class ABOD(GraphDetector):
     Parameters and attributes are those of `LOF`.
     """
 
+    _takes_sparse = False
     _score = Score(angle_length, geometric=True)
 
     def _check_metric(self, metric: Metric) -> None:

@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
@@ -74,6 +75,11 @@ class FeatureBagging(Detector):
 
     def _metric(self) -> Metric:
         return self._template(SERIAL)._metric()
+
+    def _check_rows(self, X: Any, min_rows: int, is_new: bool) -> np.ndarray:
+        if issparse(X):  # most rows would be empty in a subset
+            raise TypeError("FeatureBagging takes no sparse rows. Use LOF, or X.toarray().")
+        return super()._check_rows(X, min_rows, is_new)
 
     def _check_graph_metric(self, graph: NeighborGraph) -> None:
         self._template(SERIAL)._check_graph_metric(graph)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.exceptions import NotFittedError
 
@@ -97,12 +98,12 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         expected = self._expected(X, rows[:, :k])
         return shares, expected, rows[:, :count].copy(), distances[:, :count].copy()
 
-    def _expected(self, X: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
+    def _expected(self, X: Any, neighbors: np.ndarray) -> np.ndarray:
         training = self._state.training
         points, places = np.unique(training.point_of_row[neighbors], return_inverse=True)
         places, no_categories = places.reshape(neighbors.shape), np.zeros(X.shape[1], bool)
         usual = usual_values(training.take(points), places, no_categories)
-        return training.metric.restore(usual, X)
+        return training.metric.restore(usual, X.toarray() if issparse(X) else X)
 
     def _explained_columns(self, X: Any) -> Any:
         return getattr(self, "feature_names_in_", column_labels(X))

@@ -23,6 +23,7 @@ class FINFLO(GraphDetector):
         term=reverse_count,
         wants_reverse=density.has_few_reverse,
         counts_reverse=True,
+        reads_densities=True,
     )
     _saved_as = {"reverse_counts": "reverse_counts", "factors": "centroid_factors"}
 

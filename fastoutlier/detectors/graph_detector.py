@@ -73,6 +73,7 @@ class GraphDetector(MeasuringDetector):
         return getattr(self, self._saved_as["setting"]) if "setting" in self._saved_as else None
 
     def _check_metric(self, metric: Metric) -> None:
+        self._refuse_sparse(metric.is_sparse)
         if self._score.geometric:
             metric.require_coordinates(type(self).__name__)
 

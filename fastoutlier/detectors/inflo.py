@@ -13,4 +13,4 @@ class INFLO(GraphDetector):
     looking outlying beside a dense one. Parameters and attributes are those of `LOF`.
     """
 
-    _score = Score(inflo, value=k_distance, wants_reverse=always)
+    _score = Score(inflo, value=k_distance, wants_reverse=always, reads_densities=True)

@@ -30,5 +30,5 @@ class LOF(GraphDetector):
     estimated_recall_ : the share of true neighbours that the search found; 1 if it was exact.
     """
 
-    _score = Score(lof, value=mean_reach)
+    _score = Score(lof, value=mean_reach, reads_reaches=True, reads_densities=True)
     _saved_as = {"values": "mean_reaches"}

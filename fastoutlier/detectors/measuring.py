@@ -1,7 +1,10 @@
 """What the detectors that take a metric share."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.sparse import issparse
 
 from fastoutlier.detectors.base import Detector
 from fastoutlier.graph.neighbor_graph import NeighborGraph
@@ -14,6 +17,16 @@ class MeasuringDetector(Detector):
     metric: Any = DEFAULT_METRIC
     p: float = 2
     metric_params: dict[str, Any] | None = None
+
+    _takes_sparse: ClassVar[bool] = True
+
+    def _check_rows(self, X: Any, min_rows: int, is_new: bool) -> np.ndarray:
+        self._refuse_sparse(issparse(X) and self._metric().has_coordinates)
+        return super()._check_rows(X, min_rows, is_new)
+
+    def _refuse_sparse(self, is_sparse: bool) -> None:
+        if is_sparse and not self._takes_sparse:
+            raise TypeError(f"{type(self).__name__} takes no sparse rows. Use LOF, or X.toarray().")
 
     def _metric(self) -> Metric:
         return metric_for(self.metric, self.p, self.metric_params)
@@ -34,4 +47,6 @@ class MeasuringDetector(Detector):
         return {name: value for name, value in state.items() if value is not DEFAULT_METRIC}
 
     def __sklearn_tags__(self) -> Any:
-        return with_metric_tags(super().__sklearn_tags__(), self.metric)
+        tags = with_metric_tags(super().__sklearn_tags__(), self.metric)
+        tags.input_tags.sparse &= self._takes_sparse
+        return tags

@@ -78,6 +78,7 @@ class PCOD(MeasuringDetector):
     search: str = "exact"
 
     _State = PCODState
+    _takes_sparse = False
 
     def proximity_graph(self) -> csr_matrix:
         """The training rows' graph at `threshold_`, as a symmetric boolean sparse matrix.

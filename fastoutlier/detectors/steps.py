@@ -13,6 +13,8 @@ from fastoutlier._kernels.scores.view import (
 )
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import SERIAL, Workers
+from fastoutlier.detectors.pooling import with_crowds, with_reverse_crowds
+from fastoutlier.graph.crowds import find_crowds
 from fastoutlier.graph.neighbor_graph import CHUNK, NeighborGraph
 from fastoutlier.index.protocol import TOO_MANY_TIES
 from fastoutlier.index.search import reaching
@@ -69,19 +71,24 @@ def score_graph(
     score: Score, view: View, graph: NeighborGraph, workers: Workers
 ) -> tuple[np.ndarray, View]:
     """The score of each distinct point, and the view with all that the steps found."""
-    values = _values(score, view, graph.training, workers)
-    view = view._replace(own_values=values, values=values)
+    crowds, plain = None if score.counts_rows else graph.crowds, view
+    values = _values(score, with_crowds(score, view, crowds), graph.training, workers)
+    plain = plain._replace(own_values=values, values=values)
+    view = with_crowds(score, plain, crowds)
     if score.factor:
         view = view._replace(factors=run_step(score, score.factor, view, workers))
     if score.counts_reverse:
         view = view._replace(reverse_counts=graph.count_reverse(workers))
     if score.term:
-        total = (run_step(score, score.term, view, workers) * view.weights).sum()
-        view = view._replace(summary=float(total / len(graph.training.point_of_row)))
+        total = (run_step(score, score.term, view, workers) * plain.weights).sum()
+        view = view._replace(summary=float(total / plain.weights.sum()))
     if score.wants_reverse:
         wanted = run_step(score, score.wants_reverse, view, workers) > 0
-        view = view._replace(reverse=graph.reverse_lists(workers, wanted))
-    return run_step(score, score.final, view, workers), view
+        view = with_reverse_crowds(
+            view._replace(reverse=graph.reverse_lists(workers, wanted)), crowds
+        )
+    scores = run_step(score, score.final, view, workers)
+    return scores, view._replace(k_distances=plain.k_distances, values=values)
 
 
 def score_new_rows(
@@ -94,6 +101,8 @@ def score_new_rows(
 ) -> np.ndarray:
     """The scores of rows that are no copy of a point. A point's N ends at its reach."""
     n, reverse = len(queries), view.reverse
+    if score.reads_near and not score.counts_rows:
+        view = with_crowds(score, view, find_crowds(training, queries, *view.near[:2]))
     if score.measures_pairs and not training.metric.is_compiled:
         view.own_values[:] = _values(score, view, training, workers)
         score = score._replace(value=None)

@@ -20,6 +20,7 @@ from fastoutlier._kernels.search.lists import Lists, empty_lists, ranked_distanc
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier._validation import check_count
+from fastoutlier.graph.crowds import Crowds, find_crowds
 from fastoutlier.graph.given import matrix_of_lists
 from fastoutlier.graph.queries import check_queries, nearest_to_new, require_neighbor_memory
 from fastoutlier.graph.searching import search_own
@@ -165,9 +166,10 @@ class NeighborGraph:
                 distances, rows = np.c_[np.zeros(n), distances], np.c_[np.arange(n), rows]
             starts = np.arange(n + 1) * rows.shape[1]
             return csr_matrix((distances.ravel(), rows.ravel(), starts), shape=(n, n))
-        entries = float(listed_rows(self._lists, weights) @ weights.astype(float))
+        lists = self.crowds.listed(self._lists) if self.crowds else self._lists
+        entries = float(listed_rows(lists, weights) @ weights.astype(float))
         require_memory(48 * entries, "Every pair of neighbouring rows", "Leave `ties` off.")
-        lists = self._lists.compact()
+        lists = lists.compact()
         # Entry numbers stand in for distances, since indexing would drop a zero.
         numbers = np.arange(1, len(lists.points) + 1), lists.points, np.append(0, lists.stops)
         by_row = csr_matrix(numbers, shape=(len(weights),) * 2)[point_of_row][:, point_of_row]
@@ -187,6 +189,15 @@ class NeighborGraph:
         copies = np.zeros(len(weights), np.int64) if distinct else weights - 1
         return Neighborhoods(self._others, ranked_distances(self._others, self.k), copies)
 
+    @cached_property
+    def crowds(self) -> Crowds | None:
+        """The ties that the lists of sparse rows leave out."""
+        if not self.training.metric.is_sparse:
+            return None
+        return find_crowds(
+            self.training, self.training.stored, self._lists, self.neighborhoods.k_distances
+        )
+
     def count_reverse(self, workers: Workers) -> np.ndarray:
         """The size of R(p) for each distinct point."""
         lists, weights = self.neighborhoods.lists, self.training.weights
@@ -200,7 +211,10 @@ class NeighborGraph:
 
         # Each part has counts of its own, so there are only a few.
         size = max(CHUNK, 1 + len(weights) // min(workers.threads, 4))
-        return reduce(iadd, workers.over_ranges(count, len(weights), size), weights - 1)
+        counts = reduce(iadd, workers.over_ranges(count, len(weights), size), weights - 1)
+        if self.crowds:
+            counts += np.rint(self.crowds.reverse_totals(weights, one_way=False)).astype(np.int64)
+        return counts
 
     def reverse_lists(self, workers: Workers, wanted: np.ndarray) -> Lists:
         """The points of R(p) outside N(p), for each distinct point that is `wanted`."""

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from fastoutlier._parallel import Workers
+from fastoutlier.index.bits import BitIndex
 from fastoutlier.index.coded_reach import CodedReach
 from fastoutlier.index.coded_scan import CodeSearch
+from fastoutlier.index.inverted import InvertedIndex
 from fastoutlier.index.listed import ListedIndex
 from fastoutlier.index.pairwise import PairwiseIndex
 from fastoutlier.index.plan import SearchPlan, make_plan
@@ -20,7 +22,12 @@ from fastoutlier.space.training import TrainingSet
 # A shortlist's cost grows with the square of its length, so longer lists come from radii.
 LONGEST_SHORTLIST = 512
 # The first of these that serves a search is all that it needs.
-_SPECIAL: tuple[Callable[[TrainingSet], SpecialIndex], ...] = (ListedIndex, PairwiseIndex)
+_SPECIAL: tuple[Callable[[TrainingSet], SpecialIndex], ...] = (
+    ListedIndex,
+    InvertedIndex,
+    BitIndex,
+    PairwiseIndex,
+)
 
 
 def indexes_for(training: TrainingSet, request: Request, workers: Workers) -> Iterator[Index]:

@@ -28,6 +28,7 @@ from fastoutlier.index.coding import Coding
 from fastoutlier.index.scan import (
     FlatSearch,
     Frame,
+    count_blocks,
     full_blocks,
     in_pairs,
     scan_pairs,
@@ -204,7 +205,7 @@ class CodeSearch(FlatSearch):
             workers.over_ranges(partial(scan_reached, job, self.cells), n, size, "Scanning")
         else:
             run = scan_pairs if work.mutual else scan_queries
-            run(work, partial(scan_codes, job), LANES * LANES * count, workers)
+            run(count_blocks(work), partial(scan_codes, job), LANES * LANES * count, workers)
 
     def _leave_hopeless(self, job: CodeScan) -> None:
         """Queries past the grid's edge, or with few pairs ruled out, are left to the next index."""

@@ -27,7 +27,18 @@ def in_chunks(lists_of: Callable[[int, int], Lists], n: int, size: int, workers:
         require_entries(sum(totals), workers, TOO_MANY_TIES)
         return lists
 
-    parts = workers.over_ranges(run, n, size, "Searching")
+    return joined(workers.over_ranges(run, n, size, "Searching"))
+
+
+def joined(parts: list[Lists]) -> Lists:
+    """Lists without gaps, end to end."""
     stops = np.cumsum(sizes := np.concatenate([part.stops - part.starts for part in parts]))
     points, distances = (np.concatenate([part[at] for part in parts]) for at in (2, 3))
     return Lists(stops - sizes, stops, points, distances)
+
+
+def kept_entries(lists: Lists, is_kept: np.ndarray) -> Lists:
+    before = np.append(0, np.cumsum(is_kept))
+    return Lists(
+        before[lists.starts], before[lists.stops], lists.points[is_kept], lists.distances[is_kept]
+    )

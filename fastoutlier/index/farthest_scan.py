@@ -9,7 +9,7 @@ from fastoutlier._kernels.pcod.farthest_scan import FarthestScan, scan_farthest
 from fastoutlier._kernels.search.grid import UNBOUNDED, Grid, grid_radius
 from fastoutlier._kernels.search.tile import LANES
 from fastoutlier._parallel import Workers
-from fastoutlier.index.scan import Frame, full_blocks, scan_pairs, scan_queries
+from fastoutlier.index.scan import Frame, count_blocks, full_blocks, scan_pairs, scan_queries
 
 
 def scanned_distances(
@@ -46,5 +46,5 @@ def scanned_distances(
     patiences = np.full(len(bounds), patience)
     job = FarthestScan(metric, own, grid, queries, points, mutual, doubt, bounds, patiences, out)
     run = scan_pairs if mutual else scan_queries
-    run(job, partial(scan_farthest, job), LANES * LANES * len(centre), workers)
+    run(count_blocks(job), partial(scan_farthest, job), LANES * LANES * len(centre), workers)
     return out

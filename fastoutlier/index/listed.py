@@ -8,7 +8,7 @@ from scipy.sparse import issparse
 from fastoutlier._kernels.scores.reverse import listed_rows
 from fastoutlier._kernels.search.lists import Lists, group_by
 from fastoutlier._parallel import Workers
-from fastoutlier.index.entries import ALL, in_chunks, tidied
+from fastoutlier.index.entries import ALL, in_chunks, kept_entries, tidied
 from fastoutlier.index.protocol import Answer, Request
 from fastoutlier.space.training import TrainingSet
 
@@ -42,14 +42,13 @@ class ListedIndex(NamedTuple):
 
     def within(self, queries: np.ndarray, reaches: np.ndarray, workers: Workers) -> Lists:
         """Only the points that a query lists are known."""
-        starts, stops, points, distances = self._entries(queries)
-        before = np.append(0, np.cumsum(near := distances <= reaches[points]))
-        raw = Lists(before[starts], before[stops], points[near], distances[near])
+        raw = self._entries(queries)
+        raw = kept_entries(raw, raw.distances <= reaches[raw.points])
         return _tidied(raw, ALL, False, workers)
 
     def _entries(self, matrix: Any) -> Lists:
         edges, points = matrix.indptr.astype(np.int64), self.training.point_of_row[matrix.indices]
-        return Lists(edges[:-1], edges[1:], points.astype(np.int32), np.array(matrix.data))
+        return Lists(edges[:-1], edges[1:], points.astype(np.int32), matrix.data.astype(float))
 
     def _with_listers(self, lists: Lists, raw: Lists, is_lonely: np.ndarray, rank: int) -> Lists:
         """A point that lists only its own copies takes the points that list it."""

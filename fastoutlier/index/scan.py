@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,13 +32,6 @@ from fastoutlier.space.training import TrainingSet
 _LEAST_WORK, _MOST_WORK = 3 * 10**7, 4 * 10**9
 
 Scanner = Callable[[tuple[int, int], tuple[int, int]], None]
-
-
-class _TwoGrids(Protocol):
-    @property
-    def queries(self) -> Grid: ...
-    @property
-    def points(self) -> Grid: ...
 
 
 class Frame(NamedTuple):
@@ -161,7 +154,7 @@ class FlatSearch:
 
     def scan(self, work: Scan, workers: Workers) -> None:
         run, columns = scan_pairs if work.mutual else scan_queries, 2 * self.grid.rows.shape[1]
-        run(work, partial(scan, work), LANES * LANES * columns, workers)
+        run(count_blocks(work), partial(scan, work), LANES * LANES * columns, workers)
 
 
 class ScanIndex(NamedTuple):
@@ -180,20 +173,25 @@ class ScanIndex(NamedTuple):
         return by_shortlists(request, self.training.compact, self.shortlists, run)
 
 
-def scan_queries(job: _TwoGrids, run: Scanner, block_work: int, workers: Workers) -> None:
-    n_blocks, work = len(job.queries.sizes), block_work * len(job.points.sizes)
+def count_blocks(job: Any) -> tuple[int, int]:
+    return len(job.queries.sizes), len(job.points.sizes)
+
+
+def scan_queries(blocks: tuple[int, int], run: Scanner, block_work: int, workers: Workers) -> None:
+    """`blocks` counts those of the queries, and of the points."""
+    n_blocks, work = blocks[0], block_work * blocks[1]
     balanced = max(n_blocks // (8 * workers.threads), _LEAST_WORK // work)
     workers.over_ranges(
-        lambda a, b: run((a, b), (0, len(job.points.sizes))),
+        lambda a, b: run((a, b), (0, blocks[1])),
         n_blocks,
         max(1, min(balanced, _MOST_WORK // work)),
         "Scanning",
     )
 
 
-def scan_pairs(job: _TwoGrids, run: Scanner, work: int, workers: Workers) -> None:
+def scan_pairs(blocks: tuple[int, int], run: Scanner, work: int, workers: Workers) -> None:
     """Measure each pair of points once. A task owns the results of two bands of blocks."""
-    n_blocks = len(job.points.sizes)
+    n_blocks = blocks[1]
     balanced = max(n_blocks / max(24, 6 * workers.threads), (_LEAST_WORK / work) ** 0.5)
     size = max(1, int(min(balanced, (_MOST_WORK / work) ** 0.5)))
     bands = [(start, min(start + size, n_blocks)) for start in range(0, n_blocks, size)]

@@ -14,7 +14,8 @@ from fastoutlier.persistence.round_off import pack_round_off, unpack_round_off, 
 from fastoutlier.space.metric import Metric
 from fastoutlier.space.metrics import METRICS, metric_for
 from fastoutlier.space.narrowing import EXACT_TYPES, narrowed
-from fastoutlier.space.sparse_rows import SparseRows
+from fastoutlier.space.sparse import Sparse
+from fastoutlier.space.sparse_rows import SparseRows, check_sparse
 from fastoutlier.space.training import TrainingSet
 
 _HASHED_COLUMNS = 8
@@ -32,6 +33,11 @@ def pack_training(training: TrainingSet) -> Tree:
     tree |= {"metric_params": pack_metric_params(metric.params), "point_of_row": rows}
     tree |= pack_search_cells(training)
     tree |= {"slack": training.slack, **pack_round_off(training.round_off or ())}
+    if metric.is_sparse:
+        points: Any = training.stored
+        values = narrowed(points.data[:, None])[:, 0] if points.nnz else points.data
+        arrays = {"values": values, "columns": points.indices.astype(np.int32, copy=False)}
+        return tree | {"sparse": arrays | {"starts": points.indptr.astype(np.int64)}}
     if training.sources is not None:
         return tree | {"sources": training.sources, "box": np.stack(training.box)}
     return tree | ({"points": narrowed(training.stored)} if metric.has_coordinates else {})
@@ -45,7 +51,13 @@ def unpack_training(saved: Record, width: int) -> TrainingSet:
     )
     prepared = not (metric.keeps_sources and saved.has("sources"))
     name = "points" if prepared else "sources"
-    if metric.has_coordinates:
+    if saved.has("sparse"):
+        metric, points, prepared = (
+            Sparse.like(metric),
+            _unpack_sparse(saved.record("sparse"), width),
+            True,
+        )
+    elif metric.has_coordinates:
         points = saved.typed_array(name, EXACT_TYPES, (None, width))
         saved.require(len(points) and _are_distinct(points), "is empty or holds copies", name)
     else:
@@ -67,6 +79,14 @@ def unpack_training(saved: Record, width: int) -> TrainingSet:
     saved.require(is_whole, "leaves a point out, or is out of range", "point_of_row")
     training.cells = unpack_search_cells(saved, training)
     return training
+
+
+def _unpack_sparse(saved: Record, width: int) -> Any:
+    values = saved.typed_array("values", EXACT_TYPES, (None,)).astype(np.float64)
+    columns = saved.array("columns", np.int32, values.shape, 0, width - 1)
+    starts = saved.array("starts", np.int64, (None,), 0, len(values))
+    saved.require(len(starts) > 1 and (np.diff(starts) >= 0).all(), "is out of order", "starts")
+    return check_sparse(SparseRows((values, columns, starts), (len(starts) - 1, width)), 1)
 
 
 def _unpack_metric(saved: Record) -> Metric:

@@ -19,7 +19,7 @@ def first_copies(rows: np.ndarray, workers: Workers = SERIAL) -> np.ndarray:
     factors = np.random.default_rng(0).integers(0, 2**64, words.shape[1], np.uint64)
     size = 1 + CHUNK_VALUES // words.shape[1]
     workers.over_ranges(lambda a, b: hash_rows(words[a:b], factors, hashes[a:b]), len(rows), size)
-    firsts = _first_equal(hashes)
+    firsts = first_equal(hashes)
     later = np.flatnonzero(firsts != np.arange(len(rows)))
 
     def are_copies(start: int, stop: int) -> bool:
@@ -27,9 +27,9 @@ def first_copies(rows: np.ndarray, workers: Workers = SERIAL) -> np.ndarray:
 
     if all(workers.over_ranges(are_copies, len(later), size)):
         return firsts
-    return _first_equal(as_keys(rows))  # slow, but two hashes have collided
+    return first_equal(as_keys(rows))  # slow, but two hashes have collided
 
 
-def _first_equal(keys: np.ndarray) -> np.ndarray:
+def first_equal(keys: np.ndarray) -> np.ndarray:
     _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return firsts[inverse]

@@ -4,11 +4,15 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.sparse import issparse
 
 from fastoutlier._kernels.search.distance import UNCOMPILED
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import LARGEST_VALUE, as_kernel_array, check_rows, largest_magnitude
 from fastoutlier.space.collapse import Collapsed, collapse
+from fastoutlier.space.sparse_rows import check_sparse
+
+SPARSE_METRICS = ("euclidean", "manhattan", "cosine")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +32,7 @@ class Metric:
     keeps_rows: ClassVar[bool] = True  # whether a point is its row, unchanged
     stands_for_rows: ClassVar[bool] = True  # whether points may be prepared again, as rows
     keeps_sources: ClassVar[bool] = False  # whether narrow rows are saved in place of their points
+    is_sparse: ClassVar[bool] = False  # whether its points are
     has_coordinates: ClassVar[bool] = True
     has_unit: ClassVar[bool] = True  # whether columns may be centred and scaled beforehand
     input_tags: ClassVar[tuple[str, ...]] = ()  # scikit-learn's words for what `check` lets in
@@ -51,6 +56,8 @@ class Metric:
 
     def require_compiled(self, user: str) -> None:
         self.require_coordinates(user)
+        if self.is_sparse:
+            raise TypeError(f"{user} takes no sparse rows. Use LOF, or another graph detector.")
         if not self.is_compiled:
             raise ValueError(
                 f"{user} measures rows in compiled code, which has no metric {self.name!r}. "
@@ -59,6 +66,8 @@ class Metric:
 
     def check(self, X: Any, min_rows: int) -> np.ndarray:
         """A user's input as checked rows."""
+        if issparse(X) and self.name in SPARSE_METRICS:
+            return check_sparse(X, min_rows)
         return check_rows(X, min_rows)
 
     def learn(self, X: np.ndarray) -> Self:

@@ -9,7 +9,7 @@ import numpy as np
 from fastoutlier._kernels.search.distance import CHEBYSHEV, COSINE, EUCLIDEAN, MANHATTAN, UNCOMPILED
 from fastoutlier._validation import check_choice
 from fastoutlier.space.angles import Correlation, Cosine
-from fastoutlier.space.metric import Metric
+from fastoutlier.space.metric import SPARSE_METRICS, Metric
 from fastoutlier.space.pairwise import Boolean, Pairwise, WithGaps
 from fastoutlier.space.precomputed import Precomputed
 from fastoutlier.space.stretched import Mahalanobis, Standardised, Weighted
@@ -78,4 +78,7 @@ def with_metric_tags(tags: Any, name: Any) -> Any:
     if isinstance(name, str) and name in METRICS:
         for tag in METRICS[name].input_tags:
             setattr(tags.input_tags, tag, True)
+    tags.input_tags.sparse |= isinstance(name, str) and (
+        name in SPARSE_METRICS or name == "minkowski"
+    )
     return tags

@@ -16,7 +16,7 @@ class SparseRows(csr_array):
 
 
 def check_sparse(X: Any, min_rows: int) -> SparseRows:
-    """A matrix of any format, with finite float64 values and sound indices. Stored zeros stay."""
+    """A matrix of any format, with finite float values and sound indices. Stored zeros stay."""
     if X.ndim != 2 or X.shape[0] < min_rows or not 0 < X.shape[1] <= MAX_ROWS:
         raise ValueError(
             f"X has shape {X.shape}, but needs at least {min_rows} sample(s), and from 1 to "
@@ -24,9 +24,11 @@ def check_sparse(X: Any, min_rows: int) -> SparseRows:
         )
     if X.dtype.kind not in "biuf":
         raise ValueError(f"X holds values of type {X.dtype}. Complex data not supported.")
-    rows = SparseRows(X.tocsr(), dtype=np.float64, copy=True)  # SciPy tidies rows in place
+    rows = SparseRows(
+        X.tocsr(), dtype=np.float32 if X.dtype == np.float32 else float, copy=True
+    )  # SciPy tidies rows in place
     rows.check_format()
-    if not (are_sound := np.abs(rows.data) <= LARGEST_VALUE).all():
+    if not (are_sound := np.abs(rows.data) <= np.float64(LARGEST_VALUE)).all():
         entry = are_sound.argmin()
         raise ValueError(
             f"X holds {rows.data[entry]} at row {rows.indptr.searchsorted(entry, 'right') - 1}, "

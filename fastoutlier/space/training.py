@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from scipy.sparse import issparse
 
 from fastoutlier._kernels.ahead import compile_ahead
 from fastoutlier._kernels.round_off import FLOAT64, are_equal
@@ -19,6 +20,7 @@ from fastoutlier._validation import as_kernel_array
 from fastoutlier.space.collapse import Collapsed, is_wide, tree_over
 from fastoutlier.space.metric import Metric
 from fastoutlier.space.narrowing import narrowest_type
+from fastoutlier.space.sparse import Sparse
 from fastoutlier.space.sparse_rows import SparseRows
 
 # New rows are searched in batches of about this many list entries or coordinates.
@@ -68,8 +70,12 @@ class TrainingSet:
     @classmethod
     def of(cls, X: np.ndarray, metric: Metric, workers: Workers) -> "TrainingSet":
         """Collapse checked rows into memory of their own."""
+        if issparse(X) and metric.has_coordinates:
+            metric = Sparse.like(metric)
         require_memory(
-            X.size * (10 if is_wide(*X.shape) and X.itemsize <= 4 else 20) * metric.has_coordinates
+            X.size
+            * (10 if is_wide(*X.shape) and X.dtype.itemsize <= 4 else 20)
+            * metric.has_coordinates
             + len(X) * 32,
             f"Indexing {len(X):,} rows of {X.shape[1]:,} columns",
             "Fit on a sample, and score the other rows with score_samples.",
@@ -125,7 +131,9 @@ class TrainingSet:
 
     @cached_property
     def compact(self) -> np.ndarray:
-        """The points in float32 if that holds them and they are wide, and else in float64."""
+        """The points in float32 if that holds them and they are wide, or else in float64."""
+        if not self.metric.is_compiled:
+            return self.stored
         if is_wide(*self.stored.shape) and np.can_cast(self.stored.dtype, np.float32):
             return as_kernel_array(self.stored, np.float32)
         return self.points
@@ -207,7 +215,7 @@ class TrainingSet:
 
     def in_batches(
         self,
-        X: np.ndarray,
+        X: Any,
         rank: int,
         work: Callable[[np.ndarray, Workers], np.ndarray],
         workers: Workers,
@@ -219,7 +227,9 @@ class TrainingSet:
             n = stop - start
             most = _TIED_ENTRIES + 4 * rank * n if n > _FEW_ROWS else np.inf
             try:
-                rows = snap(X[start:stop], self.round_off or ())
+                rows = snap(
+                    X[start:stop].toarray() if is_spread else X[start:stop], self.round_off or ()
+                )
                 return work(self.metric.prepare(rows, start), quiet._replace(most_entries=most))
             except TooLargeError:
                 # A far row may tie with most of the training rows.
@@ -228,7 +238,10 @@ class TrainingSet:
             step = -(-n // _PARTS)
             return np.concatenate([run(a, min(a + step, stop)) for a in range(start, stop, step)])
 
-        size = max(1, _BATCH_ENTRIES // (rank + X.size // max(len(X), 1)))
+        is_spread = issparse(X) and self.metric.has_coordinates and not self.metric.is_sparse
+        size = max(
+            1, _BATCH_ENTRIES // (rank + (self.width if is_spread else X.size // max(len(X), 1)))
+        )
         if len(X) <= size:
             return run(0, len(X))
         return np.concatenate(workers._replace(threads=1).over_ranges(run, len(X), size, "Scoring"))

@@ -106,7 +106,7 @@ def test_bad_values_are_located(X, value, message):
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
-        (sparse.eye(30), "toarray"),
+        (sparse.eye(30) * np.nan, "row 0, column 0"),
         (np.empty((0, 3)), "0 sample"),
         (np.empty((30, 0)), "0 feature"),
         (np.ones((1, 3)), "minimum of 2"),

@@ -78,6 +78,10 @@ class Score(NamedTuple):
     constant: float = 0.0  # a parameter of the detector
     counts_reverse: bool = False  # whether it reads `reverse_counts`
     reads_near: bool = True  # whether it reads N(p), which new rows must then search for
+    # How a crowd of ties is pooled: whether k-distances count as at least the distance, and
+    # whether values are averaged as their inverses.
+    reads_reaches: bool = False
+    reads_densities: bool = False
     geometric: bool = False  # whether it reads `points` and `queries`, and has working space
     measures_pairs: bool = False  # whether `value` reads them only for distances within N(p)
     counts_rows: bool = False  # whether k counts copies too

@@ -26,6 +26,14 @@ class Lists(NamedTuple):
         entries = np.repeat(self.stops - stops, sizes) + np.arange(sizes.sum())
         return Lists(stops - sizes, stops, self.points[entries], self.distances[entries])
 
+    def extended(self, which: np.ndarray, more: "Lists") -> "Lists":
+        """A copy in which each of `which` goes on with one of the gapless `more`."""
+        own, added = self.select(which).compact(), more.stops - more.starts
+        places, moves = own.stops.repeat(added), np.cumsum(added)
+        points, distances = (np.insert(own[at], places, more[at]) for at in (2, 3))
+        longer = Lists(own.starts + moves - added, own.stops + moves, points, distances)
+        return self.replaced(which, longer, len(self.points))
+
     def replaced(self, which: np.ndarray, more: "Lists", end: int) -> "Lists":
         """A copy with `more` in place of the lists `which`, stored from position `end`."""
         starts, stops = self.starts.copy(), self.stops.copy()

@@ -1,0 +1,43 @@
+"""LOF on sparse rows and on bits."""
+
+import numpy as np
+from scipy import sparse
+
+from fastoutlier import LOF
+
+from .timing import sized
+
+
+def documents(rows: int) -> sparse.csr_array:
+    """Ten words a row, of Zipf's frequencies, weighted by their rarity."""
+    words = np.random.default_rng(0).zipf(1.1, rows * 10) % 50_000
+    weights = np.log(rows * 20 / np.bincount(words)[words])
+    return sparse.csr_array((weights, (np.arange(rows).repeat(10), words)))
+
+
+KINDS = {
+    "sparse": (lambda: documents(sized(100_000, 3_000)), "cosine"),
+    "bits": (
+        lambda: np.random.default_rng(0).random((sized(50_000, 3_000), 1024)) < 0.5,
+        "hamming",
+    ),
+}
+
+
+class Kinds:
+    params = tuple(KINDS)
+    param_names = ("rows",)
+
+    def setup(self, kind):
+        make, self.metric = KINDS[kind]
+        self.X = make()
+        try:
+            LOF(metric=self.metric).fit(self.X[:500])
+        except (TypeError, ValueError):
+            raise NotImplementedError from None  # asv skips what the commit lacks
+
+    def time_lof_fit(self, kind):
+        LOF(metric=self.metric).fit(self.X)
+
+    def peakmem_lof_fit(self, kind):
+        LOF(metric=self.metric).fit(self.X)

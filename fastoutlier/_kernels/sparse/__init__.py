@@ -1,0 +1,1 @@
+"""Sparse rows, and the inverted index that searches them."""
