@@ -11,10 +11,12 @@ from fastoutlier.detectors.cof import COF as COF
 from fastoutlier.detectors.finflo import FINFLO as FINFLO
 from fastoutlier.detectors.inflo import INFLO as INFLO
 from fastoutlier.detectors.knn import KNN as KNN
+from fastoutlier.detectors.loci import LOCI as LOCI
 from fastoutlier.detectors.lof import LOF as LOF
 from fastoutlier.detectors.loop import LoOP as LoOP
 from fastoutlier.detectors.odin import ODIN as ODIN
 from fastoutlier.detectors.pcod import PCOD as PCOD
+from fastoutlier.detectors.slom import SLOM as SLOM
 from fastoutlier.explanation import Explanation as Explanation
 from fastoutlier.flows.alarms import incidents as incidents
 from fastoutlier.flows.detector import FlowDetector as FlowDetector

@@ -67,6 +67,8 @@ def column_shares(training: TrainingSet, X: np.ndarray, k: int, workers: Workers
 
     def shares_of(queries: np.ndarray, workers: Workers) -> np.ndarray:
         lists, out = _other_points(training, queries, k, workers), np.empty(queries.shape)
+        if training.metric.added_columns:
+            return _shares_along_columns(training, queries, lists.compact())
         metric, points, weights = training.metric.code, training.points, training.weights
         workers.over_ranges(
             lambda a, b: deviation_shares(
@@ -78,6 +80,14 @@ def column_shares(training: TrainingSet, X: np.ndarray, k: int, workers: Workers
         return out
 
     return training.in_batches(X, k, shares_of, workers)
+
+
+def _shares_along_columns(training: TrainingSet, queries: np.ndarray, lists: Lists) -> np.ndarray:
+    owners = np.repeat(np.arange(len(queries)), lists.stops - lists.starts)
+    offsets = training.metric.along_columns(queries[owners], training.take(lists.points))
+    parts = training.weights[lists.points] * offsets.T**2
+    totals = [np.bincount(owners, part, len(queries)) for part in parts]
+    return blend_shares(np.stack(totals, axis=1, dtype=np.float64))
 
 
 def nearest_other_rows(

@@ -118,6 +118,7 @@ class SlidingWindow:
 
     def _rebuilt(self, columns: int) -> MovingGraph:
         metric, k = self._metric, int(self.detector.n_neighbors)
+        columns += metric.added_columns
         graph = MovingGraph(self._score, metric, k, self.size, columns, self._slack)
         if self.n_seen_:
             graph.load(metric.prepare(self.rows_), Workers.from_n_jobs(self.detector.n_jobs))

@@ -1,6 +1,5 @@
 """Gives any detector a table as it comes."""
 
-from collections.abc import Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple
@@ -12,11 +11,11 @@ from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_choice
 from fastoutlier.detectors.auto import AutoDetector
 from fastoutlier.detectors.base import Detector
+from fastoutlier.detectors.slom import SLOM
 from fastoutlier.detectors.table_detector import TableDetector
 from fastoutlier.detectors.thresholds import Verdict
 from fastoutlier.explanation import Explanation, usual_values
 from fastoutlier.space.metric import Metric
-from fastoutlier.tables.batch import Batch
 from fastoutlier.tables.encoder import EncodedRows
 from fastoutlier.tables.encoding import Encoding
 from fastoutlier.tables.features import Features
@@ -85,12 +84,6 @@ class TableModel(TableDetector):
     def _takes_dates(self) -> bool:
         return self.detector is None or isinstance(self.detector, TableDetector)
 
-    def _check_cells(self, rows: EncodedRows) -> np.ndarray:
-        is_angular = rows.batches and self._metric().name == "cosine" and not self._is_scaled()
-        if is_angular and not rows.encoding.n_values.any():
-            _refuse_zero_rows(rows.cells, rows.batches)
-        return rows.cells
-
     def _fit_cells(self, encoding: Encoding, cells: np.ndarray, workers: Workers) -> TableState:
         given = AutoDetector() if self.detector is None else self.detector
         if not isinstance(given, Detector) or isinstance(given, TableModel):
@@ -106,6 +99,8 @@ class TableModel(TableDetector):
             detector.fit(EncodedRows(encoding, cells, getattr(self, "feature_names_in_", None)))
         else:
             features = Features.of(cells, encoding, scale)
+            if isinstance(detector, SLOM):
+                detector._aim_at(encoding, features)
             detector.fit(features.apply(cells, workers))
         detector.set_params(n_jobs=given.n_jobs, progress=given.progress)
         return TableState(encoding, features, detector)
@@ -194,13 +189,3 @@ def held_rows(detector: Detector) -> np.ndarray:
     training.metric.require_coordinates("Scoring a table")
     rows = training.take(training.point_of_row)
     return rows if training.metric.keeps_rows else np.full_like(rows, np.nan)
-
-
-def _refuse_zero_rows(cells: np.ndarray, batches: Sequence[Batch]) -> None:
-    for batch in batches:
-        zero, cells = ~cells[: len(batch)].any(axis=1), cells[len(batch) :]
-        if zero.any():
-            raise ValueError(
-                f"{batch.source.name}, {batch.place(int(zero.argmax()))}: every feature is zero, "
-                "so the row has no cosine distance. Remove it, or choose another metric."
-            )

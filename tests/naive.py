@@ -13,7 +13,16 @@ METRICS = ["euclidean", "manhattan", "chebyshev", "cosine"]
 def distances(A, B, metric="euclidean"):
     """All pairs. Copies are at exactly zero."""
     A, B = np.asarray(A, float), np.asarray(B, float)
+    if metric == "haversine":
+        (a, b), (c, d) = A.T[:, :, None], B.T
+        east = np.cos(c) * np.sin(d - b)
+        north = np.cos(a) * np.sin(c) - np.sin(a) * np.cos(c) * np.cos(d - b)
+        up = np.sin(a) * np.sin(c) + np.cos(a) * np.cos(c) * np.cos(d - b)
+        arcs = np.arctan2(np.hypot(east, north), up)
+        return np.where(arcs < 1e-14, 0, arcs)
     if metric == "cosine":
+        # Zero rows get an axis of their own, at a right angle to all other rows.
+        A, B = (np.c_[M, ~M.any(axis=1)] for M in (A, B))
         A, B = (M / np.abs(M).max(axis=1, keepdims=True) for M in (A, B))
         A, B = (M / np.linalg.norm(M, axis=1, keepdims=True) for M in (A, B))
     out = np.empty((len(A), len(B)))

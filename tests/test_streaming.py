@@ -207,7 +207,6 @@ def test_a_damaged_state_is_refused(change, message):
     [
         ([[1, 2], [np.nan, 1]], "NaN at row 1"),
         ([[1, 2], [np.inf, 1]], "infinity"),
-        ([[1, 2], [0, 0]], "all zeros"),
         ([[1, 2, 3]], "3 columns"),
         ([1, 2], "2D array"),
         ([["1", "two"]], "two"),

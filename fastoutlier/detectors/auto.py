@@ -50,7 +50,7 @@ class AutoDetector(TableDetector):
         if not isinstance(self.clean_history, bool | np.bool_):
             raise ValueError(f"clean_history must be True or False; got {self.clean_history!r}.")
         random = np.random.RandomState(check_random_state(self.random_state).randint(2**31 - 1))
-        recipe = learn_recipe(cells, encoding.kinds, random, bool(self.clean_history), workers)
+        recipe = learn_recipe(cells, encoding, random, bool(self.clean_history), workers)
         return AutoState(encoding, cells, recipe, recipe.scores(cells, workers))
 
     def _adopt(self, state: AutoState) -> np.ndarray:

@@ -114,7 +114,7 @@ class FeatureBagging(Detector):
         subsets = [np.sort(random.permutation(width)[:size]).astype(np.int64) for size in sizes]
         training = TrainingSet.of(X, metric, workers._replace(progress=False))
         members = workers._replace(threads=1).map(
-            lambda columns: Member(columns, clone(template).fit(_subset(X, columns, metric))),
+            lambda columns: Member(columns, clone(template).fit(X.take(columns, axis=1))),
             subsets,
             "Subsets",
         )
@@ -134,7 +134,7 @@ class FeatureBagging(Detector):
         X = snap(X, self._state.training.round_off or ())
 
         def score(member: Member) -> np.ndarray:
-            subset = _subset(X, member.columns, self._state.training.metric)
+            subset = X.take(member.columns, axis=1)
             return member.detector._score_rows(subset, quiet)
 
         return self._combine(workers._replace(threads=1).map(score, self._state.members, "Subsets"))
@@ -143,7 +143,7 @@ class FeatureBagging(Detector):
         """The members' shares, weighted by their scores, and the nearest rows over all columns."""
         total, quiet = np.zeros(X.shape), workers._replace(progress=False)
         for columns, member in self._state.members:
-            subset = _subset(X, columns, self._state.training.metric)
+            subset = X.take(columns, axis=1)
             scores = member._score_rows(subset, quiet)
             total[:, columns] += scores[:, None] * member._explain_rows(subset, 0, quiet)[0]
         return blend_shares(total), *nearest_other_rows(self._state.training, X, count, workers)
@@ -152,13 +152,3 @@ class FeatureBagging(Detector):
         # Added one by one, so that a row's bits don't depend on the rest of the batch.
         mean = self._state.combination == "mean"
         return sum(scores) / len(scores) if mean else np.max(scores, axis=0)
-
-
-def _subset(X: np.ndarray, columns: np.ndarray, metric: Metric) -> np.ndarray:
-    subset = X.take(columns, axis=1)
-    try:
-        if not metric.has_unit:  # then a row that is sound may have a part that is not
-            metric.prepare(subset)
-    except ValueError as error:
-        raise ValueError(f"In the subset of columns {columns.tolist()}: {error}") from None
-    return subset

@@ -100,7 +100,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def _expected(self, X: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
         training = self._state.training
         points, places = np.unique(training.point_of_row[neighbors], return_inverse=True)
-        places, no_categories = places.reshape(neighbors.shape), np.zeros(X.shape[1], bool)
+        places, no_categories = places.reshape(neighbors.shape), np.zeros(training.width, bool)
         usual = usual_values(training.take(points), places, no_categories)
         return training.metric.restore(usual, X)
 
@@ -133,7 +133,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         """Check X, note its columns, and return the state for it."""
         if isinstance(X, NeighborGraph):
             self._check_graph_metric(X)
-            self._set_columns(X.training.width, X.feature_names)
+            self._set_columns(X.training.n_features, X.feature_names)
             seed = getattr(self, "random_state", 0)
             return self._fit_graph(without_round_off(X, workers, seed), workers)
         rows = self._check_rows(X, 2, is_new=False)

@@ -12,6 +12,7 @@ from fastoutlier._kernels.search.distance import TIE
 from fastoutlier._kernels.search.lists import NO_LISTS, empty_lists, ranked_distances
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_count
+from fastoutlier.detectors.list_detector import ListDetector
 from fastoutlier.detectors.measuring import MeasuringDetector
 from fastoutlier.detectors.state import FINITE, TINY, PerPoint, Within
 from fastoutlier.detectors.steps import run_step, score_graph, score_new_rows
@@ -219,6 +220,11 @@ def usable_k(score: Score, n_neighbors: int, n_rows: int, n_points: int) -> int:
 
 def exact_score_of(detector: Any, user: str) -> Score:
     """The score, for a `user` that searches by itself, once the detector's settings are checked."""
+    if isinstance(detector, ListDetector):
+        raise TypeError(
+            f"{user} can't take {type(detector).__name__}, which reads more of a row's neighbours "
+            "than one number each. Use LOF, or fit it on the rows in memory."
+        )
     if not isinstance(detector, GraphDetector):
         raise TypeError(
             f"{user} takes an instance of LOF or another graph detector, such as "

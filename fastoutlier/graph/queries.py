@@ -15,7 +15,7 @@ def check_queries(X: Any, training: TrainingSet, names: np.ndarray | None, kind:
     """X as checked rows with the training rows' columns."""
     rows = training.metric.check(X, 0)
     check_names(column_names(X), names, kind, 4)
-    check_width(rows, training.width, kind)
+    check_width(rows, training.n_features, kind)
     return rows
 
 

@@ -39,6 +39,8 @@ def farthest_distances(training: TrainingSet, queries: np.ndarray, workers: Work
         distances = _search(training, queries, np.float32, _PATIENCE, workers)
     if len(tied := np.flatnonzero(distances == UNDECIDED)):
         distances[tied] = _search(training, queries[tied], np.float64, 2**62, workers)
+    if training.has_zero_row:  # which may be the farthest, though the search took it as near
+        np.maximum(distances, queries.any(axis=1), out=distances)
     return distances
 
 

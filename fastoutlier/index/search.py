@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastoutlier._kernels.search.lists import Lists, ranked_distances
+from fastoutlier._kernels.search.lists import Lists, ranked_distances, shortened_stops
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.index.choice import LONGEST_SHORTLIST, indexes_for, radius_index_for
 from fastoutlier.index.protocol import ENTRY_BYTES, Request, require_graph
@@ -41,6 +41,14 @@ def reaching(
 
 
 def _search(training: TrainingSet, request: Request, workers: Workers) -> Lists:
+    if not training.has_zero_row or request.rank >= training.n_points:
+        return _search_indexes(training, request, workers)
+    # The zero row may take the place of a point that is truly nearer.
+    lists = _search_indexes(training, request._replace(rank=request.rank + 1), workers)
+    return lists._replace(stops=shortened_stops(lists, request.rank))
+
+
+def _search_indexes(training: TrainingSet, request: Request, workers: Workers) -> Lists:
     queries, rank = request.queries, request.rank
     if rank > LONGEST_SHORTLIST and training.metric.is_compiled:
         require_graph(request, rank * 2 * ENTRY_BYTES)

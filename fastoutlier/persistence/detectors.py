@@ -50,13 +50,19 @@ def pack_unfitted(detector: Any) -> Tree:
         parameters |= pack_metric_params({"metric": metric})
     if parameters.get("metric_params"):
         parameters["metric_params"] = pack_metric_params(parameters["metric_params"])
+    if (columns := parameters.get("spatial")) is not None:
+        columns = columns if np.ndim(columns) else [columns]
+        parameters["spatial"] = [c if isinstance(c, str) else int(c) for c in columns]
     return {"kind": kind, "parameters": parameters}
 
 
 def unpack_unfitted(saved: Record) -> Any:
     detector = getattr(fastoutlier, saved.text("kind", _ALL_KINDS))()
     parameters = saved.record("parameters")
-    detector.set_params(**parameters.scalars(detector.get_params(), (*_NESTED, "metric_params")))
+    apart = *_NESTED, "metric_params", "spatial"
+    detector.set_params(**parameters.scalars(detector.get_params(), apart))
+    if parameters.has("spatial"):
+        detector.set_params(spatial=parameters.values("spatial"))
     if parameters.has("metric_params"):
         detector.set_params(metric_params=parameters.record("metric_params").numbers())
     for name in filter(parameters.has, _NESTED):

@@ -28,7 +28,7 @@ _KINDS: dict[type, str] = {
     DurationColumn: "duration",
     VectorColumn: "vector",
 }
-_FEATURES = ("cells", "widths", "centres", "scales", "fills", "donors")
+_FEATURES = ("cells", "widths", "centres", "scales", "fills", "donors", "places")
 _LONGEST_VECTOR = 2**24
 
 
@@ -86,7 +86,13 @@ def unpack_features(saved: Record, encoding: Encoding, n_rows: int) -> Features:
         (encoding.width,),
     )
     widths = saved.array("widths", np.int64, line)
-    saved.require(((widths == 1) | (widths == n_values + 1)).all(), "don't fit", "widths")
+    places = np.empty((0, 2), np.int64)
+    if saved.has("places"):
+        places = saved.array("places", np.int64, (None, 2), 0, encoding.width - 1)
+    are_apart = len(np.unique(places)) == places.size and encoding.is_number[places].all()
+    saved.require(are_apart, "don't fit the columns", "places")
+    plain = widths - np.isin(np.arange(encoding.width), places[:, 1])
+    saved.require(((plain == 1) | (plain == n_values + 1)).all(), "don't fit", "widths")
     fills = saved.array("fills", np.float64, line, -LARGEST_VALUE, LARGEST_VALUE)
     saved.require(not fills[n_values > 0].any(), "holds a value out of range", "fills")
     return Features(
@@ -97,6 +103,7 @@ def unpack_features(saved: Record, encoding: Encoding, n_rows: int) -> Features:
         saved.array("scales", np.float64, line, TINY),
         fills,
         saved.array("donors", np.int64, (None,), 0, n_rows - 1),
+        places,
     )
 
 

@@ -83,9 +83,13 @@ def _columns(recipe: Record, layout: Layout, n_labels: np.ndarray) -> Columns:
     is_rising = (knots[:, 1:] > knots[:, :-1]) | (knots[:, 1:] == np.inf)
     has_ends = np.isfinite(knots[:, 0]).all() and np.isinf(knots[:, -1]).all()
     scales.require(is_rising.all() and has_ends, "don't rise to infinity", "knots")
+    meridians = np.full((2, n_plain), np.nan)
+    if saved.has("meridians"):
+        meridians = saved.array("meridians", np.float64, (2, n_plain), -720, 720, gaps=True)
     return Columns(
         unpack_round_off(recipe, n_plain),
         _floats(saved, "clocks", 2, n_plain, low=0),
+        meridians,
         Scales(
             knots,
             _floats(scales, "heights", n, KNOTS, 2),

@@ -46,7 +46,7 @@ def unpack_training(saved: Record, width: int) -> TrainingSet:
     prepared = not (metric.keeps_sources and saved.has("sources"))
     name = "points" if prepared else "sources"
     if metric.has_coordinates:
-        points = saved.typed_array(name, EXACT_TYPES, (None, width))
+        points = saved.typed_array(name, EXACT_TYPES, (None, width + metric.added_columns))
         saved.require(len(points) and _are_distinct(points), "is empty or holds copies", name)
     else:
         points = SparseRows((point_of_row.max() + 1, len(point_of_row)))
@@ -102,7 +102,7 @@ def unpack_names(saved: Record, width: int) -> np.ndarray | None:
 def pack_graph(graph: NeighborGraph) -> Tree:
     lists, names = graph.neighborhoods.lists.compact(), graph.feature_names
     return pack_training(graph.training) | {
-        "n_features": graph.training.width,
+        "n_features": graph.training.n_features,
         "feature_names": None if names is None else list(names),
         "n_neighbors": graph.n_neighbors,
         "estimated_recall": graph.estimated_recall,

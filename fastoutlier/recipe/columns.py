@@ -11,6 +11,7 @@ from fastoutlier._parallel import Workers
 from fastoutlier._round_off import RoundOff, find_round_off, snap
 from fastoutlier.recipe.clocks import learn_clocks, unwound, wound
 from fastoutlier.recipe.dates import CYCLE_SIZES, HORIZON, choose_pairs, cycle_codes, differences
+from fastoutlier.recipe.meridians import joined, learn_meridians, spelt
 from fastoutlier.recipe.scales import NO_UNIT, learn_scales
 from fastoutlier.tables.encoding import CATEGORY, CLOCK, DATE, NUMBER, VECTOR
 
@@ -23,6 +24,7 @@ class Columns(NamedTuple):
 
     round_off: RoundOff
     clocks: np.ndarray  # (2, numbers without the differences)
+    meridians: np.ndarray  # likewise
     scales: Scales
     concealed: np.ndarray  # (numbers,)
     word_leads: np.ndarray  # (numbers,)
@@ -77,10 +79,17 @@ def without_round_off(
 
 
 def learn_columns(
-    cells: np.ndarray, layout: Layout, round_off: RoundOff, clean_history: bool, workers: Workers
+    cells: np.ndarray,
+    layout: Layout,
+    round_off: RoundOff,
+    clean_history: bool,
+    workers: Workers,
+    longitudes: np.ndarray,
 ) -> Columns:
     numbers = layout.numbers_of(cells)
-    numbers = unwound(numbers, clocks := learn_clocks(numbers, layout.is_clock))
+    meridians = learn_meridians(numbers, layout.numbers.searchsorted(longitudes))
+    clocks = learn_clocks(numbers, layout.is_clock) * np.isnan(meridians[0])
+    numbers = joined(unwound(numbers, clocks), meridians)
     dates, labels = numbers[:, layout.dates], cells[:, layout.categories]
     numbers = layout.with_differences(numbers, pairs := choose_pairs(dates))
     scales, concealed = learn_scales(numbers, labels, clean_history, workers)
@@ -93,6 +102,7 @@ def learn_columns(
     return Columns(
         round_off,
         clocks,
+        meridians,
         scales,
         concealed,
         _odd_leads(n_words, len(cells), _USUAL_WORDS),
@@ -144,7 +154,7 @@ class Reader:
     def read(self, cells: np.ndarray) -> Read:
         layout, columns = self.layout, self.columns
         numbers = unwound(snap(layout.numbers_of(cells), columns.round_off), columns.clocks)
-        numbers = layout.with_differences(numbers, columns.pairs)
+        numbers = layout.with_differences(joined(numbers, columns.meridians), columns.pairs)
         codes = np.zeros((len(self.sizes), len(cells)), np.int32)
         if len(self.categories):
             labels = np.minimum(cells[:, layout.categories], columns.n_labels) + 1
@@ -170,7 +180,7 @@ class Reader:
                 line = scales.heights[at, :count, 1], scales.knots[at, :count]
                 out[:, at] = np.interp(values[:, at], *line)
         plain = slice(len(self.layout.is_clock))
-        out[:, plain] = wound(out[:, plain], self.columns.clocks)
+        out[:, plain] = spelt(wound(out[:, plain], self.columns.clocks), self.columns.meridians)
         return out
 
     def _has_moved_on(self, dates: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from fastoutlier.recipe.recipe import Bars, Recipe, in_parts, local_ratios, plac
 from fastoutlier.recipe.references import learn_references
 from fastoutlier.recipe.vectors import VectorJudge, learn_vector
 from fastoutlier.space.sampling import sample_by_value
+from fastoutlier.tables.encoding import Encoding
 
 _SAMPLE_ROWS, _SAMPLE_VALUES, _ROWS_PER_LABEL = 8192, 1 << 21, 12
 # Fewer references lose little, so large tables take the speed.
@@ -31,12 +32,16 @@ _FEW_ROWS = 300  # with fewer, the usual range is narrow and unsure
 
 def learn_recipe(
     cells: np.ndarray,
-    kinds: np.ndarray,
+    encoding: Encoding,
     random: np.random.RandomState,
     clean_history: bool,
     workers: Workers,
 ) -> Recipe:
-    (n, width), layout, workers = cells.shape, Layout(kinds), workers._replace(progress=False)
+    (n, width), layout, workers = (
+        cells.shape,
+        Layout(encoding.kinds),
+        workers._replace(progress=False),
+    )
     count = _REFERENCES if n <= _MANY_ROWS else _FEWER_REFERENCES
     require_memory(
         8 * cells.size * (len(layout.numbers) < width)
@@ -45,6 +50,7 @@ def learn_recipe(
         f"Scoring {n:,} rows of {width:,} columns",
         "Fit on a sample, and score the other rows with score_samples.",
     )
+    longitudes = encoding.find_places(cells)[:, 1]
     cells, round_off = without_round_off(cells, layout, workers)
     # Other cells cost less than numbers do, which each get tables.
     size = max(min(_SAMPLE_ROWS, _SAMPLE_VALUES // max(len(layout.numbers), width // 3, 1)), count)
@@ -52,7 +58,7 @@ def learn_recipe(
     # Side by side, since the first takes one thread.
     steps: list[Any] = [
         lambda: sample_by_value(cells, max(size, _ROWS_PER_LABEL * most_labels), random),
-        lambda: learn_columns(cells, layout, round_off, clean_history, workers),
+        lambda: learn_columns(cells, layout, round_off, clean_history, workers, longitudes),
     ]
     chosen, columns = workers.map(lambda step: step(), steps)
     reader, sample = Reader(layout, columns), _thinned(chosen, size, random)

@@ -7,8 +7,23 @@ from fastoutlier._validation import as_kernel_array
 from fastoutlier.space.metric import Metric
 
 
+def equalize_units(points: np.ndarray) -> None:
+    """Make the unit vectors that differ by rounding alone equal, in place."""
+    direction = np.random.default_rng(0).standard_normal(points.shape[1])
+    shadows = np.einsum("ij,j->i", points, direction / np.linalg.norm(direction))
+    window = 2 * SAME_CHORD + points.shape[1] * np.finfo(float).eps
+    merge_near_copies(points, np.argsort(shadows), shadows, window)
+
+
+def are_units(points: np.ndarray) -> np.ndarray:
+    return np.abs(np.einsum("ij,ij->i", points, points) - 1) < 1e-9
+
+
 class Cosine(Metric):
-    """1 minus the cosine, which is half the squared distance between unit rows."""
+    """1 minus the cosine, which is half the squared distance between unit rows.
+
+    A zero row is at 1 from every row that is not zero.
+    """
 
     keeps_rows = has_unit = False
     keeps_sources = True
@@ -17,33 +32,20 @@ class Cosine(Metric):
 
     def prepare(self, X: np.ndarray, first_row: int = 0) -> np.ndarray:
         units = np.empty_like(X := as_kernel_array(X))
-        if (zero_row := unit_rows(X, units)) >= 0:
-            raise ValueError(
-                f"Row {first_row + zero_row} of X is all zeros, so it has no cosine distance. "
-                "Drop it, or choose another metric."
-            )
+        unit_rows(X, units)
         return units
 
     def restore(self, points: np.ndarray, X: np.ndarray) -> np.ndarray:
         return points * np.hypot.reduce(np.abs(X, dtype=np.float64), axis=1, keepdims=True)
 
     def equalize(self, points: np.ndarray) -> None:
-        direction = np.random.default_rng(0).standard_normal(points.shape[1])
-        shadows = np.einsum("ij,j->i", points, direction / np.linalg.norm(direction))
-        window = 2 * SAME_CHORD + points.shape[1] * np.finfo(float).eps
-        merge_near_copies(points, np.argsort(shadows), shadows, window)
+        equalize_units(points)
 
     def widest_round_off(self, points: np.ndarray, slack: float) -> float:
         return 2 * slack**2
 
     def could_prepare(self, points: np.ndarray) -> bool:
-        return bool(np.abs(np.einsum("ij,ij->i", points, points) - 1).max() < 1e-9)
-
-    def check_sources(self, rows: np.ndarray) -> None:
-        # Only a constant row can lack a direction.
-        alike = np.flatnonzero(rows[:, 0] == rows[:, -1])
-        for row in alike[(rows[alike] == rows[alike, :1]).all(axis=1)]:
-            self.prepare(rows[row : row + 1], row)
+        return not points[~are_units(points)].any()
 
 
 class Correlation(Cosine):
@@ -67,3 +69,8 @@ class Correlation(Cosine):
 
     def widest_round_off(self, points: np.ndarray, slack: float) -> float:
         return np.inf  # centring may magnify it
+
+    def check_sources(self, rows: np.ndarray) -> None:
+        alike = np.flatnonzero(rows[:, 0] == rows[:, -1])
+        for row in alike[(rows[alike] == rows[alike, :1]).all(axis=1)]:
+            self.prepare(rows[row : row + 1], row)

@@ -32,6 +32,7 @@ class Metric:
     has_unit: ClassVar[bool] = True  # whether columns may be centred and scaled beforehand
     input_tags: ClassVar[tuple[str, ...]] = ()  # scikit-learn's words for what `check` lets in
     least_columns: ClassVar[int] = 1
+    added_columns: ClassVar[int] = 0  # how many more a point has than a row
     copy_distance: ClassVar[float] = 0.0  # up to which two points are copies
 
     @property
@@ -72,6 +73,10 @@ class Metric:
     def restore(self, points: np.ndarray, X: np.ndarray) -> np.ndarray:
         """Points as rows again. What `prepare` drops is taken from the rows of X."""
         return points
+
+    def along_columns(self, queries: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Where columns are added: each point's offset from its query, along the rows' columns."""
+        raise NotImplementedError
 
     def distances(self, queries: np.ndarray, points: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Every pair, for a metric that is not compiled. `rows` has a training row a point."""

@@ -6,11 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from fastoutlier._kernels.search.distance import CHEBYSHEV, COSINE, EUCLIDEAN, MANHATTAN, UNCOMPILED
+from fastoutlier._kernels.search.distance import (
+    CHEBYSHEV,
+    COSINE,
+    EUCLIDEAN,
+    HAVERSINE,
+    MANHATTAN,
+    UNCOMPILED,
+)
 from fastoutlier._validation import check_choice
 from fastoutlier.space.angles import Correlation, Cosine
 from fastoutlier.space.metric import Metric
 from fastoutlier.space.pairwise import Boolean, Pairwise, WithGaps
+from fastoutlier.space.places import Haversine
 from fastoutlier.space.precomputed import Precomputed
 from fastoutlier.space.stretched import Mahalanobis, Standardised, Weighted
 
@@ -23,12 +31,13 @@ _ALL = (
     Metric("chebyshev", CHEBYSHEV),
     Cosine("cosine", COSINE),
     Correlation("correlation", COSINE),
+    Haversine("haversine", HAVERSINE),
     Standardised("seuclidean", EUCLIDEAN),
     Mahalanobis("mahalanobis", EUCLIDEAN),
     Precomputed("precomputed", UNCOMPILED),
     WithGaps("nan_euclidean", UNCOMPILED),
     *(Pairwise(name, UNCOMPILED) for name in ("braycurtis", "canberra", "sqeuclidean")),
-    *(Pairwise(name, UNCOMPILED) for name in ("hamming", "haversine", "minkowski")),
+    *(Pairwise(name, UNCOMPILED) for name in ("hamming", "minkowski")),
     *(Boolean(name, UNCOMPILED) for name in ("dice", "jaccard", "rogerstanimoto")),
     *(Boolean(name, UNCOMPILED) for name in ("russellrao", "sokalsneath", "yule")),
 )

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastoutlier._kernels.ahead import compile_ahead
 from fastoutlier._kernels.round_off import FLOAT64, are_equal
+from fastoutlier._kernels.search.distance import COSINE
 from fastoutlier._kernels.search.expand import nearest_rows
 from fastoutlier._kernels.search.lists import Lists, group_by
 from fastoutlier._kernels.search.tree import Tree
@@ -169,6 +170,19 @@ class TrainingSet:
     def first_rows(self) -> np.ndarray:
         rows, starts = self.rows_by_point
         return rows[starts[:-1]]
+
+    @property
+    def n_features(self) -> int:
+        """The columns of a row, which a point may outnumber."""
+        return self.width - self.metric.added_columns
+
+    @cached_property
+    def has_zero_row(self) -> bool:
+        """Whether a dense point under cosine is at the origin, which searches take as too near."""
+        rows = self.stored if self.sources is None else self.sources
+        if self.metric.code != COSINE or not isinstance(rows, np.ndarray):
+            return False
+        return not rows[rows[:, 0] == 0].any(axis=1).all()
 
     @cached_property
     def box(self) -> tuple[np.ndarray, np.ndarray]:

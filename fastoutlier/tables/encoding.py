@@ -22,6 +22,7 @@ from fastoutlier.tables.columns import (
     VectorColumn,
 )
 from fastoutlier.tables.embeddings import FEWEST_DIMENSIONS, find_embeddings
+from fastoutlier.tables.places import named_places, places_in
 
 # What a cell holds. The cells of the i-th vector have the kind VECTOR + i.
 NUMBER, CATEGORY, DATE, CLOCK, VECTOR = range(5)
@@ -87,6 +88,12 @@ class Encoding:
         """The cells of each vector, whether it is one column or an embedding of many."""
         own = [place for place in self.places if isinstance(place, slice)]
         return sorted([*own, *(slice(*run) for run in self.embeddings)], key=lambda at: at.start)
+
+    def find_places(self, cells: np.ndarray) -> np.ndarray:
+        """The cells of the latitude and the longitude of each place that training cells show."""
+        named = self.starts[np.array(named_places(self.used), np.int64).reshape(-1, 2)]
+        is_plain = self.is_number & (self.kinds == NUMBER)
+        return places_in(cells, named[is_plain[named].all(axis=1)])
 
     @cached_property
     def kinds(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Turns cells into rows of finite, comparable numbers, between which a distance makes sense."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from fastoutlier._round_off import RoundOff, find_round_off, snap
 from fastoutlier._validation import LARGEST_VALUE
 from fastoutlier.space.sampling import sample_by_value
 from fastoutlier.tables.encoding import Encoding
+from fastoutlier.tables.places import centre_and_spread, on_globe
 
 MOST_INDICATORS = 32
 _DONORS = 512
@@ -26,6 +27,8 @@ class Features:
     A category of few values has a 0/1 feature for each, and one for values never seen. Any other
     has one feature, its value's rarity. A gap takes the value of the nearest of the `donors`, or
     else the column's `fill`: a median alone can lie where no row does. A stray word lies far out.
+
+    Under scaling, a place is a point on the globe: one feature for its latitude, two for the rest.
     """
 
     cells: np.ndarray  # of the training rows
@@ -35,6 +38,8 @@ class Features:
     scales: np.ndarray
     fills: np.ndarray
     donors: np.ndarray  # positions among the training rows
+    # The cells of each latitude and longitude.
+    places: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int64))
 
     @classmethod
     def of(cls, cells: np.ndarray, encoding: Encoding, scale: bool) -> "Features":
@@ -51,7 +56,11 @@ class Features:
         ranked = np.where(np.isnan(cells), -2 * LARGEST_VALUE, cells)
         donors = sample_by_value(ranked, _DONORS, np.random.RandomState(0)).astype(np.int64)
         centres, scales = (fills, scales) if scale else (np.zeros_like(fills), np.ones_like(fills))
-        features = cls(given, n_values, widths, centres, scales, fills, donors)
+        places = encoding.find_places(cells) if scale else np.empty((0, 2), np.int64)
+        centres, widths[places[:, 1]] = centres.copy(), 2
+        for place in places:
+            centres[place], scales[place] = centre_and_spread(cells[:, place])
+        features = cls(given, n_values, widths, centres, scales, fills, donors, places)
         vars(features)["_round_off"] = round_off  # spares finding it again
         return features
 
@@ -80,6 +89,10 @@ class Features:
     def starts(self) -> np.ndarray:
         """Each column's first feature."""
         return np.cumsum(self.widths) - self.widths
+
+    def of_cells(self, cells: np.ndarray) -> list[int]:
+        """The features that these cells become."""
+        return [int(self.starts[at]) + nth for at in cells for nth in range(self.widths[at])]
 
     @cached_property
     def _donor_cells(self) -> tuple[np.ndarray, np.ndarray]:
@@ -123,13 +136,18 @@ class Features:
         with np.errstate(over="ignore"):
             scaled = np.subtract(cells, self.centres, order="C")
             scaled /= self.scales
+            downs = np.empty((len(cells), len(self.places)))
+            for nth, place in enumerate(self.places):
+                offsets = on_globe(cells[:, place], self.centres[place]) / self.scales[place[0]]
+                scaled[:, place], downs[:, nth] = offsets[:, :2], offsets[:, 2]
         if cells is not given and (strays := given == np.inf).any():
             scaled[strays] += self._far
         np.minimum(np.maximum(scaled, -LARGEST_VALUE, out=scaled), LARGEST_VALUE, out=scaled)
-        if not np.count_nonzero(self.n_values):
+        if not np.count_nonzero(self.n_values) and not len(self.places):
             return scaled
         out, numbers = np.zeros((len(cells), self.width)), self.n_values == 0
         out[:, self.starts[numbers]] = scaled[:, numbers]
+        out[:, self.starts[self.places[:, 1]] + 1] = downs.clip(-LARGEST_VALUE, LARGEST_VALUE)
         for at in np.flatnonzero(~numbers).tolist():
             codes = cells[:, at].astype(np.int64)
             if at in self._rarities:

@@ -44,7 +44,7 @@ def holds_identifiers(name: str, sample: pa.Array) -> bool:
     """Whether a sample of a column's text is of identifiers, repeating or not."""
     if matches(sample, r"\d{3,}").all() and matches(sample, r"0\d+").any():
         return True  # no quantity is padded with zeros
-    if not (digits := _digits_expected(_words(name))):
+    if not (digits := _digits_expected(words_of(name))):
         return False
     if (numbers := as_plain_numbers(sample)) is not None:
         return _are_codes(numbers.to_numpy(zero_copy_only=False), digits)
@@ -53,7 +53,7 @@ def holds_identifiers(name: str, sample: pa.Array) -> bool:
 
 def are_identifiers(name: str, values: np.ndarray, n_words: int = 0) -> bool:
     """Whether finite numbers are identifiers. `n_words` more of the column's cells are words."""
-    low, high, words = float(values.min()), float(values.max()), _words(name)
+    low, high, words = float(values.min()), float(values.max()), words_of(name)
     if (digits := _digits_expected(words)) and _are_codes(values, digits):
         return True
     # A few quantities, such as 3, 5 and 4, can be consecutive by chance.
@@ -65,7 +65,7 @@ def are_identifiers(name: str, values: np.ndarray, n_words: int = 0) -> bool:
 
 def date_unit(name: str, values: np.ndarray) -> str | None:
     """What finite numbers count if they are dates: "" if that is unclear, None if they aren't."""
-    words = _words(name)
+    words = words_of(name)
     is_date = _DATE_NAME.fullmatch(words) and not _MEASURE.search(words)
     is_named = is_date or (_TIME_NAME.fullmatch(words) and not _SPAN_NAME.fullmatch(words))
     # Whole seconds in milliseconds since 1970, as pandas writes JSON, need no name.
@@ -88,7 +88,7 @@ def date_unit(name: str, values: np.ndarray) -> str | None:
     return "yyyymmdd" if is_compact else ""
 
 
-def _words(name: str) -> str:
+def words_of(name: str) -> str:
     """`customerID` and `Customer_id` as "customer id"."""
     return fold(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]", " ", name))
 

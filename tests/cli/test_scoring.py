@@ -162,13 +162,14 @@ def test_vectors_beside_a_matrix_are_no_features(run):
     assert_array_equal(results()["outlier_score"], KNN(3, method="mean").fit(X).outlier_scores_)
 
 
-def test_cosine_is_not_centred_and_names_a_zero_row(run):
+def test_cosine_is_not_centred_and_scores_a_zero_row(run):
     X = np.random.default_rng(0).normal(3, size=(50, 3))
     np.save("data.npy", X)
     run("score data.npy -d knn --metric cosine -o out.csv")
     assert_array_equal(results()["outlier_score"], KNN(metric="cosine").fit(X).outlier_scores_)
     np.save("data.npy", X * (np.arange(50) != 4)[:, None])
-    assert "data.npy, row 5" in run("score data.npy -d knn --metric cosine", fails=True).stderr
+    run("score data.npy -d knn --metric cosine -o zero.csv")
+    assert results("zero.csv")["outlier_score"][4] == 1
 
 
 def test_a_detector_saved_from_python_scores_files(run, orders):

@@ -84,8 +84,8 @@ def test_the_model_and_the_input_are_independent(X, metric):
 
 
 def test_a_failed_fit_keeps_the_model(X):
-    detector = LOF(metric="cosine").fit(X)
-    with pytest.raises(ValueError, match="Row 0 of X is all zeros"):
+    detector = LOF(metric="correlation").fit(X)
+    with pytest.raises(ValueError, match="Row 0 of X is constant"):
         detector.fit(np.zeros((50, 7)))
     assert_array_equal(detector.predict(X), detector.labels_)
 

@@ -205,7 +205,7 @@ def test_bagging_takes_a_graphs_metric():
         ({"estimator": PCOD(), "n_neighbors": 5}, "n_neighbors"),
         ({"n_estimators": 0}, "n_estimators must be"),
         ({"combination": "sum"}, "combination must be"),
-        ({"metric": "cosine"}, "subset of columns.*all zeros"),
+        ({"metric": "correlation"}, "is constant"),
     ],
 )
 def test_bagging_names_what_is_wrong(settings, message):

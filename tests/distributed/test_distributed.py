@@ -199,7 +199,7 @@ def test_bad_input_is_refused(client, X):
         (lambda: outlier_scores(LOF(), X), TypeError, "Dask array"),
         (lambda: outlier_scores(LOF(), rows[:, 0]), ValueError, "shape"),
         (lambda: outlier_scores(LOF(), rows[:1]), ValueError, "2 rows"),
-        (lambda: outlier_scores(LOF(metric="cosine"), rows * 0), ValueError, "all zeros"),
+        (lambda: outlier_scores(LOF(metric="correlation"), rows * 0), ValueError, "constant"),
         (lambda: outlier_scores(INFLO(search="approximate"), rows), ValueError, "exactly"),
         (lambda: outlier_scores("LOF", rows), TypeError, "another graph detector"),
         (

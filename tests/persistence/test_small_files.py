@@ -90,7 +90,6 @@ def first_is(value):
 @pytest.mark.parametrize(
     ("field", "change", "message"),
     [
-        ("sources", first_is(0), "all zeros"),
         ("sources", first_is(np.nan), "out of range"),
         ("sources", first_is(np.inf), "out of range"),
         ("sources", lambda rows: rows[[1, *range(1, len(rows))]], "copies"),

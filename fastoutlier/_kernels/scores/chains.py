@@ -8,7 +8,9 @@ from fastoutlier._kernels.scores.density import neighbors_mean
 from fastoutlier._kernels.scores.pairs import shorten_links
 from fastoutlier._kernels.scores.view import LARGEST_RATIO, MOST_EXTRA_TIES, SMALLEST_LENGTH, View
 from fastoutlier._kernels.search.distance import (
+    COSINE,
     EUCLIDEAN,
+    HAVERSINE,
     TIE,
     UNCOMPILED,
     as_length,
@@ -25,7 +27,8 @@ def _fits_table(view: View, start: int, size: int) -> bool:
     if view.metric == UNCOMPILED or not 0 < size <= view.k + MOST_EXTRA_TIES:
         return False
     distances = view.near.lists.distances
-    return distances[start] > 1e-120 and distances[start + size - 1] < 1e120
+    limit = 1.0 if view.metric == COSINE else 1e120  # the table would misplace a zero row
+    return distances[start] > 1e-120 and distances[start + size - 1] < limit
 
 
 @helper
@@ -62,7 +65,7 @@ def chain_length(view: View, p: int) -> float:
             members[line, i] = view.points[o, line] if tabled else o
     k = left = min(max(view.k, 1), outside)
     total, shortest = 0.0, links[0] if left else 0.0
-    tie = TIE * TIE if tabled and metric == EUCLIDEAN else TIE
+    tie = TIE * TIE if tabled and metric in (EUCLIDEAN, HAVERSINE) else TIE
     while left:
         before, reach = outside, shortest * tie
         for i in range(before - 1, -1, -1):

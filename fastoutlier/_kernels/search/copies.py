@@ -84,8 +84,8 @@ def place_bucket(
 
 
 @kernel
-def unit_rows(X: np.ndarray, out: np.ndarray) -> int:
-    """Scale each row to length 1. Returns the first all-zero row, or -1."""
+def unit_rows(X: np.ndarray, out: np.ndarray) -> None:
+    """Scale each row to length 1, unless it is all zeros."""
     squares, lost = np.empty(_TOGETHER), np.empty(_TOGETHER)
     for first in range(0, len(X), _TOGETHER):
         count = min(_TOGETHER, len(X) - first)
@@ -93,7 +93,7 @@ def unit_rows(X: np.ndarray, out: np.ndarray) -> int:
             row = unsigned(first + i)
             largest = largest_absolute(X[row])
             if largest == 0:
-                return first + i
+                largest = 1.0
             for column in range(X.shape[1]):
                 out[row, column] = X[row, column] / largest
             squares[i] = lost[i] = 0.0
@@ -107,10 +107,9 @@ def unit_rows(X: np.ndarray, out: np.ndarray) -> int:
                 lost[i] = (total - squares[i]) - term
                 squares[i] = total
         for i in range(count):
-            scale = 1 / math.sqrt(squares[i])
+            scale = 1 / math.sqrt(squares[i]) if squares[i] else 0.0
             for column in range(X.shape[1]):
                 out[unsigned(first + i), column] *= scale
-    return -1
 
 
 @kernel

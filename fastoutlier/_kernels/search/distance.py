@@ -22,7 +22,9 @@ from fastoutlier._kernels.simd import (
 )
 
 # Cosine works on unit rows, where it is half the squared Euclidean distance.
-EUCLIDEAN, MANHATTAN, CHEBYSHEV, COSINE = range(4)
+# A zero row stays at the origin, so tiles put it nearer than its distance of 1.
+# Haversine works on unit rows too, and is the arc over their chord.
+EUCLIDEAN, MANHATTAN, CHEBYSHEV, COSINE, HAVERSINE = range(5)
 UNCOMPILED = -1  # Python measures it, so `distance` must not be asked
 
 # Distances within this factor of each other are ties.
@@ -51,7 +53,7 @@ def keep_largest(builder: Any, total: Any, a: Any, b: Any) -> Any:
 def per_metric(builder: Any, metric: Any, build: Callable[[Any], Any], steps: Sequence[Any]) -> Any:
     """Branch to the code of `build(step)`, and return its int64.
 
-    `steps` are for squares (Euclidean and cosine), for Manhattan and for Chebyshev.
+    `steps` are for squares (see `is_squared`), for Manhattan and for Chebyshev.
     """
     result = cgutils.alloca_once(builder, INT64)
     *cases, after = (builder.append_basic_block() for _ in range(4))
@@ -157,11 +159,23 @@ def fill_distances(
 
 
 @helper
+def _is_zero(rows: np.ndarray, i: int) -> bool:
+    column = 0
+    while column < rows.shape[1] and rows[i, column] == 0:
+        column += 1
+    return column == rows.shape[1]
+
+
+@helper
 def _from_squares(
     metric: int, squares: float, a: np.ndarray, i: int, b: np.ndarray, j: int
 ) -> float:
     if metric == COSINE:
+        if abs(squares - 1) < 1e-6 and (_is_zero(a, i) or _is_zero(b, j)):
+            return 1.0
         return 0.5 * squares
+    if metric == HAVERSINE:
+        return from_length(metric, math.sqrt(squares))
     if 1e-280 < squares < 1e280:
         return math.sqrt(squares)
     # The squares left float64's range. A power of two brings them back, and rounds nothing.
@@ -176,17 +190,21 @@ def _from_squares(
 @register_jitable
 def is_squared(metric: int) -> bool:
     """Whether tiles sum squares, and so report the square of a length."""
-    return (metric == EUCLIDEAN) | (metric == COSINE)
+    return (metric == EUCLIDEAN) | (metric == COSINE) | (metric == HAVERSINE)
 
 
 @register_jitable
 def as_length(metric: int, exact: Any) -> Any:
-    """Distances as lengths between the points: for cosine, the chord."""
+    """Distances as lengths between the points: for cosine and haversine, the chord."""
+    if metric == HAVERSINE:  # it keeps rising past the antipode, as bounds may lie there
+        return 2 * np.sin(np.minimum(exact, np.pi) / 2) + np.maximum(exact - np.pi, 0.0)
     return np.sqrt(2 * exact) if metric == COSINE else exact
 
 
 @register_jitable
 def from_length(metric: int, length: Any) -> Any:
+    if metric == HAVERSINE:
+        return 2 * np.arcsin(np.minimum(length, 2.0) / 2) + np.maximum(length - 2, 0.0)
     return length**2 / 2 if metric == COSINE else length
 
 

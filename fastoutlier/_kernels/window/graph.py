@@ -12,7 +12,7 @@ import numpy as np
 from fastoutlier._kernels.bits import lowest_bit
 from fastoutlier._kernels.jit import helper, kernel
 from fastoutlier._kernels.scores.view import Neighborhoods
-from fastoutlier._kernels.search.distance import TIE, as_length, as_tile_value, distance
+from fastoutlier._kernels.search.distance import COSINE, TIE, as_length, as_tile_value, distance
 from fastoutlier._kernels.search.lists import Lists, end_of_ties, sort_entries
 from fastoutlier._kernels.window.sweep import SWEEP_WIDTH, at_most, lower_minima
 
@@ -188,7 +188,8 @@ def _rough_bound(rough: np.ndarray, count: int, rank: int, minima: np.ndarray) -
 def _find_nearest(graph: Graph, p: int, rough: np.ndarray, hits: Hits) -> int:
     """Find, in order, at least p's `depth` nearest points and their ties. Returns how many."""
     used, count = graph.counts[SLOTS_USED], 0
-    limit = _loosened(_rough_bound(rough, used, graph.depth + 1, graph.minima))
+    rank = graph.depth + 1 + (graph.metric == COSINE)  # a zero row seems nearer than it is
+    limit = _loosened(_rough_bound(rough, used, rank, graph.minima))
     for at in range(0, used, SWEEP_WIDTH):
         mask = at_most(rough, at, limit)
         while mask:
