@@ -17,6 +17,7 @@ def _are_first(D):
 
 def loci(X, k, Q):
     D = distances(X, X)
+    k = min(k, max(_are_first(D).sum() - 1, 1))
     listed = np.where(_neighbors(D, _are_first(D), k), D, np.inf)
 
     def score(line):

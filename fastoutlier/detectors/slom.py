@@ -148,6 +148,8 @@ class SLOM(ListDetector):
 
     def _explain_rows(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
         """The values' shares of the gaps to the rows at the nearest other places."""
+        if self._places.n_points == 1:  # then only the values tell training rows apart
+            return super()._explain_rows(X, count, workers)
         state, k, spatial = self._state, self._n_similar(), self._state.spatial
         rows, distances = nearest_other_rows(self._places, X[:, spatial], max(count, k), workers)
         points, values = state.training.point_of_row[rows[:, :k]], _values(X, spatial)

@@ -16,6 +16,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:n_neighbors=.* needs more")
 every_detector = pytest.mark.parametrize(
     "make", [getattr(fastoutlier, name) for name in DETECTORS.values()]
 )
+# SLOM gives no share to the columns of its place.
+over_all_columns = pytest.mark.parametrize(
+    "make", [getattr(fastoutlier, name) for name in DETECTORS.values() if name != "SLOM"]
+)
 
 
 def gaussian(rows, columns=4, seed=0):
@@ -55,7 +59,7 @@ def test_a_worked_example():
     assert_allclose(explanation.distances, [[3, 13**0.5]])
 
 
-@every_detector
+@over_all_columns
 def test_ranks_a_corrupted_column_first(make):
     rng = np.random.default_rng(0)
     X = gaussian(1200, 10) + 3 * gaussian(4, 10, seed=1)[rng.integers(4, size=1200)]
@@ -66,7 +70,7 @@ def test_ranks_a_corrupted_column_first(make):
     assert (shares.idxmax(axis=1) == corrupted).mean() >= 0.95
 
 
-@every_detector
+@over_all_columns
 def test_keeps_a_frames_names_and_index(make):
     frame = pd.DataFrame(gaussian(100, 3), index=range(500, 600), columns=["a", "b", "c"])
     frame.loc[507, "b"] = 30

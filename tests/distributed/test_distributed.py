@@ -16,6 +16,7 @@ from fastoutlier import FINFLO, INFLO, LOF
 from tests import naive
 from tests.awkward import DETECTORS
 from tests.round_off_cases import ROUND_OFF_CASES
+from tests.space.test_places_and_zero_rows import DRAW
 from tests.test_streaming import KINDS, stream
 
 dask = pytest.importorskip("dask")
@@ -275,3 +276,10 @@ def test_thresholds_are_those_of_a_fit(client, X, settings, monkeypatch):
     assert share == pytest.approx((fit.labels_ == -1).mean(), abs=0.005)
     with pytest.raises(TypeError, match="must be the Dask array"):
         thresholds(fit, fit.outlier_scores_)
+
+
+@pytest.mark.parametrize("metric", DRAW)
+def test_places_and_zero_rows(metric):
+    rows, detector = DRAW[metric](np.random.default_rng(0), 300), LOF(5, metric=metric)
+    scores = outlier_scores(detector, da.from_array(rows, chunks=(70, -1)), partition_rows=80)
+    assert_allclose(scores.compute(), detector.fit(rows).outlier_scores_)

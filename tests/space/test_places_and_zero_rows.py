@@ -1,4 +1,3 @@
-import dask.array as da
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,7 +5,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastoutlier as fo
-from fastoutlier.distributed import outlier_scores
 from fastoutlier.index.farthest import farthest_distances
 from tests import naive
 
@@ -58,9 +56,7 @@ def test_every_driver_agrees(metric, tmp_path):
     fo.save(window, tmp_path / "window.fo")
     for own in window, fo.load(tmp_path / "window.fo"):
         assert_allclose(own.update(X[250:]), latest)
-    spread = outlier_scores(detector, da.from_array(X, chunks=(70, -1)), partition_rows=80)
-    assert_allclose(spread.compute(scheduler="sync"), detector.fit(X).outlier_scores_)
-    for model in detector, fo.FeatureBagging(detector, n_estimators=2).fit(X):
+    for model in detector.fit(X), fo.FeatureBagging(detector, n_estimators=2).fit(X):
         fo.save(model, tmp_path / "model.fo")
         loaded = fo.load(tmp_path / "model.fo")
         assert_array_equal(loaded.score_samples(X / 2), model.score_samples(X / 2))
