@@ -79,7 +79,7 @@ def pack_detector(detector: Detector) -> Tree:
         | {"threshold": detector.threshold_, "clear_threshold": detector.clear_threshold_}
         | _pack_state(detector._state, detector._saved_as)
     )
-    if "members" in tree:
+    if "members" in tree and not detector._state.training.metric.added_columns:
         share_rows(tree)
     return tree
 

@@ -32,11 +32,9 @@ def test_loci_matches_the_definition(seed, n, columns, k):
 
 
 def test_loci_keeps_a_small_deviation_of_large_counts():
-    # At radius 2, the heavy point counts one row more than the two beside it.
-    X = np.repeat([0.0, 1, 2], [1, 10**6, 1])[:, None]
-    counts = np.repeat([10**6 + 1, 10**6 + 2, 10**6 + 1], [1, 10**6, 1])
-    expected = (counts.mean() - counts[0]) / counts.std()
-    assert_allclose(LOCI(2).fit(X).outlier_scores_[0], expected, rtol=1e-6)
+    X = np.repeat([0.0, 1], [n := 500_003, n + 1])[:, None]
+    counts = np.repeat([n, n + 1], [n, n + 1])
+    assert_allclose(LOCI(1).fit(X).outlier_scores_[0], (counts.mean() - n) / counts.std())
 
 
 def test_loci_takes_given_distances():

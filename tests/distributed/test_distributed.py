@@ -279,7 +279,7 @@ def test_thresholds_are_those_of_a_fit(client, X, settings, monkeypatch):
 
 
 @pytest.mark.parametrize("metric", DRAW)
-def test_places_and_zero_rows(metric):
+def test_places_and_zero_rows(client, metric):
     rows, detector = DRAW[metric](np.random.default_rng(0), 300), LOF(5, metric=metric)
     scores = outlier_scores(detector, da.from_array(rows, chunks=(70, -1)), partition_rows=80)
     assert_allclose(scores.compute(), detector.fit(rows).outlier_scores_)
