@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastoutlier._kernels.search.distance import COSINE
 from fastoutlier._kernels.search.lists import Lists, ranked_distances, shortened_stops
 from fastoutlier._parallel import SERIAL, Workers
 from fastoutlier.index.choice import LONGEST_SHORTLIST, indexes_for, radius_index_for
@@ -19,6 +20,13 @@ def nearest(
     training: TrainingSet, queries: np.ndarray, rank: int, workers: Workers = SERIAL
 ) -> Lists:
     """Each query's `rank` nearest points (at most all), and all that tie with the last."""
+    is_dense_cosine = training.metric.code == COSINE and isinstance(queries, np.ndarray)
+    if is_dense_cosine and len(zero := np.flatnonzero(~queries.any(axis=1))) > 1:
+        # A zero row ties with every point, so all of them share one list.
+        stand_ins = np.arange(len(queries))
+        stand_ins[zero] = zero[0]
+        kept, places = np.unique(stand_ins, return_inverse=True)
+        return _search(training, Request(queries[kept], rank), workers).select(places)
     return _search(training, Request(queries, rank), workers)
 
 
