@@ -88,6 +88,8 @@ def test_every_array_of_the_recipe_is_checked(saved, loading):
         for value in values if array.size else []:
             faults[value] = array.copy()
             faults[value].flat[0] = value
+        if path[-1] == "meridians":  # older files have none, and NaN marks any other number
+            del faults["missing"], faults[np.nan]
         if array.ndim > 1:
             faults["narrower"] = array[:, 1:].copy()
         # These may have any length.
