@@ -52,13 +52,10 @@ def unpack_training(saved: Record, width: int) -> TrainingSet:
     prepared = not (metric.keeps_sources and saved.has("sources"))
     name = "points" if prepared else "sources"
     if saved.has("sparse"):
-        metric, points, prepared = (
-            Sparse.like(metric),
-            _unpack_sparse(saved.record("sparse"), width),
-            True,
-        )
+        metric, prepared = Sparse.like(metric), True
+        points = _unpack_sparse(saved.record("sparse"), width)
     elif metric.has_coordinates:
-        points = saved.typed_array(name, EXACT_TYPES, (None, width))
+        points = saved.typed_array(name, EXACT_TYPES, (None, width + metric.added_columns))
         saved.require(len(points) and _are_distinct(points), "is empty or holds copies", name)
     else:
         points = SparseRows((point_of_row.max() + 1, len(point_of_row)))
@@ -122,7 +119,7 @@ def unpack_names(saved: Record, width: int) -> np.ndarray | None:
 def pack_graph(graph: NeighborGraph) -> Tree:
     lists, names = graph.neighborhoods.lists.compact(), graph.feature_names
     return pack_training(graph.training) | {
-        "n_features": graph.training.width,
+        "n_features": graph.training.n_features,
         "feature_names": None if names is None else list(names),
         "n_neighbors": graph.n_neighbors,
         "estimated_recall": graph.estimated_recall,

@@ -93,7 +93,8 @@ def test_a_saved_model_gives_the_scores_of_a_direct_run(run, orders, detector):
     run(f"fit orders.csv -d {detector} --ignore fraud -o model.fo")
     run("score orders.csv --model model.fo -o out.csv")
     assert results().equals(results("direct.csv"))
-    assert results()["outlier_score"][41] == results()["outlier_score"].max()
+    if detector != "slom":  # which takes the odd column for a part of the place
+        assert results()["outlier_score"][41] == results()["outlier_score"].max()
 
 
 def test_every_kind_of_file_gives_the_same_scores(run, orders):
@@ -162,13 +163,14 @@ def test_vectors_beside_a_matrix_are_no_features(run):
     assert_array_equal(results()["outlier_score"], KNN(3, method="mean").fit(X).outlier_scores_)
 
 
-def test_cosine_is_not_centred_and_names_a_zero_row(run):
+def test_cosine_is_not_centred_and_scores_a_zero_row(run):
     X = np.random.default_rng(0).normal(3, size=(50, 3))
     np.save("data.npy", X)
     run("score data.npy -d knn --metric cosine -o out.csv")
     assert_array_equal(results()["outlier_score"], KNN(metric="cosine").fit(X).outlier_scores_)
     np.save("data.npy", X * (np.arange(50) != 4)[:, None])
-    assert "data.npy, row 5" in run("score data.npy -d knn --metric cosine", fails=True).stderr
+    run("score data.npy -d knn --metric cosine -o zero.csv")
+    assert results("zero.csv")["outlier_score"][4] == 1
 
 
 def test_a_detector_saved_from_python_scores_files(run, orders):
