@@ -42,7 +42,6 @@ class LOCI(ListDetector):
 
     n_neighbors: int = 100
 
-    _takes_sparse = False
     _State = LOCIState
 
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> LOCIState:
@@ -50,8 +49,7 @@ class LOCI(ListDetector):
 
     def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> LOCIState:
         graph, training = graph.with_neighbors(self.n_neighbors), graph.training
-        if training.metric.has_coordinates:
-            self._refuse_sparse(training.stored)
+        self._refuse_sparse(training.metric.is_sparse)
         warn_if_shrunk(self.n_neighbors, graph.k, training.n_points, "distinct points")
         lists = graph._lists.compact()
         scores = _scores(graph.neighborhoods, lists, training.weights, graph.k, workers)

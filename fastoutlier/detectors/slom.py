@@ -56,7 +56,6 @@ class SLOM(ListDetector):
 
     spatial: Sequence[int | str] | int | str | None = None
 
-    _takes_sparse = False
     _State = SLOMState
 
     def _positions(self, names: Sequence[Any], width: int) -> np.ndarray:
@@ -88,7 +87,7 @@ class SLOM(ListDetector):
 
     def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> SLOMState:
         graph.training.metric.require_coordinates("SLOM")
-        self._refuse_sparse(graph.training.stored)
+        self._refuse_sparse(graph.training.metric.is_sparse)
         return self._fit_rows(rows_of(graph, self, takes_points=False), workers)
 
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> SLOMState:
