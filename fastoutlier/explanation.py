@@ -84,7 +84,7 @@ def nearest_other_rows(
     training: TrainingSet, X: np.ndarray, count: int, workers: Workers
 ) -> tuple[np.ndarray, np.ndarray]:
     """`(rows, distances)` of each row's nearest training rows, as many as every row can have."""
-    count = min(count, len(training.point_of_row) - int(training.weights.max()))
+    count = min(count, len(training.point_of_row) - int(np.diff(training.rows_by_point[1]).max()))
     if count == 0:
         return np.empty((len(X), 0), np.int64), np.empty((len(X), 0))
 

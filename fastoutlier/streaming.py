@@ -17,6 +17,7 @@ from fastoutlier._validation import MAX_ROWS, as_kernel_array, check_count, chec
 from fastoutlier.detectors.graph_detector import exact_score_of
 from fastoutlier.detectors.thresholds import check_threshold_settings
 from fastoutlier.graph.moving import MovingGraph
+from fastoutlier.table_model import TableModel
 
 # A threshold that depends on the data is fitted this often while the window turns over once.
 _REVIEWS_PER_WINDOW = 8
@@ -28,6 +29,7 @@ class SlidingWindow:
     Parameters
     ----------
     detector : any graph detector but LoOP. Its settings are copied; any fit is ignored.
+        A fitted `TableModel` around one lets the window take frames, encoded as at that fit.
     size : how many rows the window holds, the newest included.
 
     Attributes
@@ -36,11 +38,18 @@ class SlidingWindow:
     threshold_ : the score above which a row is an outlier. Unless that is a fixed number,
         it is that of a fit on the window, renewed whenever an eighth of the window is new.
     clear_threshold_ : that fit's too. A fixed threshold needs no fit, so the two are then equal.
-    rows_ : a copy of the rows in the window, oldest first.
+    rows_ : a copy of the rows in the window, oldest first. Under a `TableModel`, their features.
     n_seen_ : how many rows have entered.
     """
 
     def __init__(self, detector: Any, size: int) -> None:
+        self._table: TableModel | None = None
+        if isinstance(detector, TableModel):
+            detector._require_fitted()
+            self._table, detector = copy(detector), clone(detector.detector_)
+            if self._table.threshold is not None or self._table.contamination != "auto":
+                cut = {name: getattr(self._table, name) for name in ("threshold", "contamination")}
+                detector.set_params(**cut)
         self._score = exact_score_of(detector, "SlidingWindow")
         self._metric = detector._metric()
         if self._score.term not in (None, reverse_count):  # the one summary that a window keeps up
@@ -85,6 +94,8 @@ class SlidingWindow:
             if _is_empty(rows):
                 self.labels_ = np.empty(0, np.int64)
                 return np.empty(0)
+            if table := self._table:
+                rows = table._for_detector(table._check_new_rows(rows), table._workers())
             X = self._check(rows)
             if not self.n_seen_:  # a stream that starts on whole numbers may go on with fractions
                 self._slack = slack_of(X.dtype) or FLOAT64
@@ -167,6 +178,7 @@ class SlidingWindow:
         with self._lock:
             return {
                 "detector": self.detector,
+                "table": self._table,
                 "size": self.size,
                 "rows": self.rows_,
                 "names": self._names,
@@ -181,6 +193,7 @@ class SlidingWindow:
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Resume. The state may come from a file, so nothing in it reaches a kernel unchecked."""
         SlidingWindow.__init__(self, state["detector"], state["size"])
+        self._table = state.get("table")
         n_seen, review = check_count("n_seen", state["n_seen"], least=0), state["next_review"]
         if len(state["rows"]) != min(n_seen, self.size):
             raise ValueError(f"A window that saw {n_seen:,} rows cannot hold {len(state['rows'])}.")

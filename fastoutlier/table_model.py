@@ -20,6 +20,7 @@ from fastoutlier.tables.batch import Batch
 from fastoutlier.tables.encoder import EncodedRows
 from fastoutlier.tables.encoding import Encoding
 from fastoutlier.tables.features import Features
+from fastoutlier.tables.groups import in_own_units, on_group_terms
 
 
 class TableState(NamedTuple):
@@ -39,6 +40,8 @@ class TableModel(TableDetector):
     Parameters
     ----------
     detector : any detector of this package; `AutoDetector()` by default. A copy is fitted.
+    by : the column that names each row's group, or its position in an array. Numbers are then
+        judged by their own group's level and spread. A small or unseen group takes all rows'.
     scale : "standard" centres each number on its median and divides it by its standard deviation.
         "none" leaves it as it is. None means "standard", except under a metric of angles or bits.
     threshold, contamination, n_jobs, progress : as in `LOF`. Left at their defaults, the
@@ -51,6 +54,7 @@ class TableModel(TableDetector):
 
     detector: Detector | None = None
     _: KW_ONLY
+    by: str | int | None = None
     scale: Literal["standard", "none"] | None = None
 
     _State = TableState
@@ -60,7 +64,7 @@ class TableModel(TableDetector):
         """A model around a fitted detector."""
         model = cls(state.detector, **settings)
         model._set_columns(len(state.encoding.names), names)
-        model._settle(state)
+        model._settle(model._adopt(state))
         return model
 
     def outlier_scores(self, table: Any) -> np.ndarray:
@@ -81,6 +85,16 @@ class TableModel(TableDetector):
             return self._metric().has_unit
         check_choice("scale", self.scale, ("standard", "none"))
         return self.scale == "standard"
+
+    def _grouped_by(self) -> Any:
+        by = getattr(self.detector, "by", None) if self.by is None else self.by
+        if by is not None and not (metric := self._metric()).has_unit:
+            raise ValueError(f"by rescales each group, which makes no sense under {metric.name}.")
+        return by
+
+    @property
+    def _counts(self) -> np.ndarray | None:
+        return self._weights.counts if self._weights else self.detector_._counts
 
     def _takes_dates(self) -> bool:
         return self.detector is None or isinstance(self.detector, TableDetector)
@@ -105,7 +119,7 @@ class TableModel(TableDetector):
             features = None
             detector.fit(EncodedRows(encoding, cells, getattr(self, "feature_names_in_", None)))
         else:
-            features = Features.of(cells, encoding, scale)
+            features = Features.of(cells := on_group_terms(encoding, cells), encoding, scale)
             detector.fit(features.apply(cells, workers))
         detector.set_params(n_jobs=given.n_jobs, progress=given.progress)
         return TableState(encoding, features, detector)
@@ -114,13 +128,13 @@ class TableModel(TableDetector):
         self._state, self.detector_ = state, state.detector
         return state.detector.outlier_scores_
 
-    def _settle(self, state: TableState) -> None:
-        self.outlier_scores_ = self._adopt(state)
+    def _settle(self, scores: np.ndarray) -> None:
+        self.outlier_scores_ = scores
 
     # There is one threshold, and it is the detector's.
     @property
     def _verdict(self) -> Verdict:  # type: ignore[override]
-        return Verdict(self.outlier_scores_, self.detector_.threshold_)
+        return Verdict(self.outlier_scores_, self.detector_.threshold_, None, self._counts)
 
     def _move_cut(self, threshold: float) -> None:
         self.detector_.threshold_ = threshold
@@ -133,7 +147,7 @@ class TableModel(TableDetector):
     @property
     def labels_(self) -> np.ndarray:
         """-1 for each training row that is an outlier, and +1 for each inlier."""
-        return self.detector_.labels_
+        return self._verdict.labels if self._weights else self.detector_.labels_
 
     def p_values(self, X: Any) -> np.ndarray:
         """As in `LOF`."""
@@ -147,11 +161,14 @@ class TableModel(TableDetector):
         self._require_fitted()
         if self._state.features:
             return super().explain(X, n_neighbors)
-        return _run_by(self.detector_, self._workers()).explain(X, n_neighbors)
+        why = _run_by(self.detector_, self._workers()).explain(X, n_neighbors)
+        return Explanation(why.shares, self._given_rows(why.neighbors), why.distances, why.expected)
 
     def _for_detector(self, cells: np.ndarray, workers: Workers) -> np.ndarray | EncodedRows:
         encoding, features, _ = self._state
-        return features.apply(cells, workers) if features else EncodedRows(encoding, cells)
+        if not features:
+            return EncodedRows(encoding, cells)
+        return features.apply(on_group_terms(encoding, cells), workers)
 
     def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
         return -_run_by(self.detector_, workers).score_samples(self._for_detector(X, workers))
@@ -167,7 +184,8 @@ class TableModel(TableDetector):
 
     def _expected(self, X: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
         features = self._state.features
-        return usual_values(features.known, neighbors, features.n_values > 0)
+        usual = usual_values(features.known, neighbors, features.n_values > 0)
+        return in_own_units(self._state.encoding, X, usual)
 
 
 def _run_by(detector: Detector, workers: Workers) -> Detector:
@@ -193,6 +211,9 @@ def held_rows(detector: Detector) -> np.ndarray:
     training = detector._state.training
     training.metric.require_coordinates("Scoring a table")
     rows = training.take(training.point_of_row)
+    if weights := detector._weights:  # a line for each given row, as explanations number them
+        held, rows = rows, np.full((len(weights.counts), rows.shape[1]), np.nan)
+        rows[weights.rows] = held
     return rows if training.metric.keeps_rows else np.full_like(rows, np.nan)
 
 

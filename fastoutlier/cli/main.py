@@ -88,6 +88,7 @@ def score(
     if only_top:
         others = {"model": model, "plot": plot, "p-values": p_values or None}
         others |= {name: rest[name] for name in ("threshold", "contamination", "label", "search")}
+        others |= {name: rest[name] for name in ("by", "weight")}
         others["detector"] = None if rest["detector"] == "knn" else rest["detector"]
         if given := [name for name, value in others.items() if value is not None]:
             raise ValueError(f"--only-top ranks a few rows by KNN, and can't heed --{given[0]}.")

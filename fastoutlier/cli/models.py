@@ -62,6 +62,7 @@ def column_choices(table: Table, fit: FitSettings, run: RunSettings) -> Choices:
         **{name: "an earlier result" for name in unasked if fold(name) in RESULT_COLUMNS},
         **dict.fromkeys(choose_columns(fit.ignore, table), "ignored"),
         **dict.fromkeys(choose_columns([run.label] if run.label else [], table), "label"),
+        **dict.fromkeys(choose_columns([fit.weight] if fit.weight else [], table), "weight"),
     }
     return Choices([*only, *categorical] if only else [], categorical, left_out)
 

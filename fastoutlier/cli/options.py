@@ -92,6 +92,8 @@ fitting = _all_of(
     click.option("--threshold", type=float, metavar="SCORE", help="Flag scores above this."),
     click.option("--contamination", type=float, metavar="SHARE", help="Flag this share instead."),
     click.option("--param", multiple=True, metavar="NAME=VALUE", help="Any detector parameter."),
+    click.option("--by", metavar="COLUMN", help="Judge each group on its own terms."),
+    click.option("--weight", metavar="COLUMN", help="Count each row this many times."),
     _columns("--columns", "Use these columns and no others."),
     _columns("--ignore", "Leave these columns out."),
     _columns("--categorical", "Read these columns as categories."),

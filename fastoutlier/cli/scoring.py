@@ -17,9 +17,12 @@ from fastoutlier.cli.results import ResultTable, Scored
 from fastoutlier.cli.settings import FitSettings, RunSettings
 from fastoutlier.cli.summary import Summary
 from fastoutlier.cli.terminal import show
+from fastoutlier.detectors.weights import check_weights
 from fastoutlier.table_model import TableModel
 from fastoutlier.tables.batch import find_column, fold
 from fastoutlier.tables.encoder import EncodedRows
+from fastoutlier.tables.groups import warn_of_fallback
+from fastoutlier.tables.numbers import read_numbers
 from fastoutlier.tables.reading import Table, open_tables, progress_bar, read_all
 from fastoutlier.tables.roles import TrainingTable
 from fastoutlier.tables.settings import ReadSettings
@@ -109,14 +112,25 @@ def _fit(
 ) -> tuple[TableModel, Iterator[Scored]]:
     detector = build_detector(fit, run)
     choices = column_choices(tables[0], fit, run)
+    by = fit.by and choose_column(fit.by, tables[0], "--by")
+    weight = fit.weight and choose_column(fit.weight, tables[0], "--weight")
     batches = read_all(tables, run.progress)
     if labels:
         labels.check(batches)
-    model = TableModel(detector, scale=fit.scale).fit(TrainingTable(batches, choices))
+    counts = None
+    if weight:
+        values = np.concatenate(
+            [read_numbers(batch, weight, "", strays=False) for batch in batches]
+        )
+        counts = check_weights(values, f"Column {weight!r}")
+    model = TableModel(detector, by=by, scale=fit.scale)
+    model.fit(TrainingTable(batches, choices), sample_weight=counts)
     for part in detector, model.detector_:
         part.set_params(progress=False)
     edges = np.cumsum([len(batch) for batch in batches])[:-1]
     cells = (model._state.features or model.detector_._state).cells
+    if weight or model._grouped_by() is not None:  # the model's cells aren't the files'
+        cells = model._state.encoding.encode(batches)
     return model, map(
         Scored, batches, np.split(cells, edges), np.split(model.outlier_scores_, edges)
     )
@@ -151,6 +165,7 @@ def _stream(
     encoded = ((batch, encoding.encode([batch])) for batch in batches if len(batch))
     with progress_bar("Scoring", tables, progress) as bar:
         for batch, cells in _one_ahead(encoded) if overlap else encoded:
+            warn_of_fallback(encoding, cells)
             rows = EncodedRows(encoding, cells, batches=[batch])
             yield Scored(batch, cells, model.outlier_scores(rows))
             bar.update(len(batch))

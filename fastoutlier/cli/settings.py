@@ -18,6 +18,8 @@ class FitSettings:
     threshold: float | None
     contamination: float | None
     param: Sequence[str]
+    by: str | None
+    weight: str | None
     columns: Sequence[str]
     ignore: Sequence[str]
     categorical: Sequence[str]

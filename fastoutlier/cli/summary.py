@@ -15,6 +15,7 @@ from fastoutlier.tables.batch import matching_columns
 from fastoutlier.tables.columns import CategoryColumn, DateColumn, DurationColumn, VectorColumn
 from fastoutlier.tables.encoder import EncodedRows
 from fastoutlier.tables.encoding import VECTOR
+from fastoutlier.tables.groups import GroupColumn
 from fastoutlier.tables.reading import Table
 
 _NAMES_SHOWN = 8
@@ -65,7 +66,9 @@ class Summary:
         # Outliers get a sample of their own, since one of all rows would hold too few of them.
         self.samples = [Sample(self.encoding.width) for _ in range(2 * for_picture)]
         left_out = self.encoding.left_out
-        self._identifier = next((name for name in left_out if left_out[name] == "identifier"), None)
+        keys = [name for name in left_out if left_out[name] == "identifier"]
+        keys += [c.name for c in self.encoding.columns if isinstance(c, GroupColumn)]
+        self._identifier = next(iter(keys), None)
 
     @property
     def scores(self) -> np.ndarray:
@@ -148,6 +151,8 @@ class Summary:
             notes = [f"{word!r} as a gap" for word in getattr(column, "placeholders", ())]
             if isinstance(column, CategoryColumn):
                 role, notes = "encoded", [counted(len(column.values), "value")]
+            elif isinstance(column, GroupColumn):
+                role, notes = "groups", [f"{len(column.keys):,} on their own terms"]
             elif isinstance(column, VectorColumn):
                 role, notes = "vectors", [counted(column.size, "number")]
             elif isinstance(column, DateColumn | DurationColumn):

@@ -14,6 +14,7 @@ from fastoutlier.recipe.explanation import Explainer
 from fastoutlier.recipe.learning import learn_recipe
 from fastoutlier.recipe.recipe import Recipe
 from fastoutlier.tables.encoding import Encoding
+from fastoutlier.tables.groups import in_own_units, on_group_terms
 
 
 class AutoState(NamedTuple):
@@ -34,6 +35,8 @@ class AutoDetector(TableDetector):
 
     Parameters
     ----------
+    by : the column that names each row's group, or its position in an array. Numbers are then
+        judged by their own group's level and spread. A small or unseen group takes all rows'.
     clean_history : whether the training rows are known to hold no outliers. A new row is then
         judged by its few nearest ones.
     random_state : seeds the samples that are drawn from more than 1,024 rows. The order of the
@@ -41,6 +44,7 @@ class AutoDetector(TableDetector):
     threshold, contamination, n_jobs, progress : as in `LOF`.
     """
 
+    by: str | int | None = None
     clean_history: bool = False
     random_state: int | np.random.RandomState | None = 0
 
@@ -50,6 +54,7 @@ class AutoDetector(TableDetector):
         if not isinstance(self.clean_history, bool | np.bool_):
             raise ValueError(f"clean_history must be True or False; got {self.clean_history!r}.")
         random = np.random.RandomState(check_random_state(self.random_state).randint(2**31 - 1))
+        cells = on_group_terms(encoding, cells)
         recipe = learn_recipe(cells, encoding.kinds, random, bool(self.clean_history), workers)
         return AutoState(encoding, cells, recipe, recipe.scores(cells, workers))
 
@@ -60,11 +65,15 @@ class AutoDetector(TableDetector):
         return state.scores
 
     def _score_rows(self, X: np.ndarray, workers: Workers) -> np.ndarray:
-        return self._state.recipe.scores(as_kernel_array(X), workers)
+        return self._state.recipe.scores(
+            on_group_terms(self._state.encoding, as_kernel_array(X)), workers
+        )
 
     def _explain_rows(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
         shares, _, *nearest = self._explain_fully(X, count, workers)
         return shares, *nearest
 
     def _explain_fully(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
-        return self._explainer.explain(as_kernel_array(X), count, workers)
+        cells = on_group_terms(encoding := self._state.encoding, as_kernel_array(X))
+        shares, expected, *nearest = self._explainer.explain(cells, count, workers)
+        return shares, in_own_units(encoding, X, expected), *nearest

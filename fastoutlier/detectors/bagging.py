@@ -78,6 +78,9 @@ class FeatureBagging(Detector):
     def _check_graph_metric(self, graph: NeighborGraph) -> None:
         self._template(SERIAL)._check_graph_metric(graph)
 
+    def _carries_weights(self) -> bool:
+        return self._template(SERIAL)._carries_weights()
+
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> BaggingState:
         return self._fit_members(self._template(workers), X, workers)
 
@@ -113,8 +116,11 @@ class FeatureBagging(Detector):
         sizes = random.randint(least, max(width, least + 1), count)
         subsets = [np.sort(random.permutation(width)[:size]).astype(np.int64) for size in sizes]
         training = TrainingSet.of(X, metric, workers._replace(progress=False))
+        counts = self._weights.carried if self._weights else None
         members = workers._replace(threads=1).map(
-            lambda columns: Member(columns, clone(template).fit(_subset(X, columns, metric))),
+            lambda columns: Member(
+                columns, clone(template).fit(_subset(X, columns, metric), sample_weight=counts)
+            ),
             subsets,
             "Subsets",
         )

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, OutlierMixin
@@ -24,6 +24,7 @@ from fastoutlier.detectors.thresholds import (
     check_threshold_settings,
     choose_threshold,
 )
+from fastoutlier.detectors.weights import Weights, check_weights
 from fastoutlier.explanation import Explanation, column_shares, nearest_other_rows, usual_values
 from fastoutlier.graph.building import without_round_off
 from fastoutlier.graph.neighbor_graph import NeighborGraph
@@ -47,6 +48,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
 
     _State: ClassVar[Any]
     _saved_as: ClassVar[dict[str, str]] = {}  # the file's names for the state's optional fields
+    _weights = cast(Weights | None, None)  # of the fit; an annotation would make it a parameter
 
     @abstractmethod
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> Any:
@@ -74,6 +76,18 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
 
     def _check_rows(self, X: Any, min_rows: int, is_new: bool) -> np.ndarray:
         return (self._state.training.metric if is_new else self._metric()).check(X, min_rows)
+
+    def _carries_weights(self) -> bool:
+        """Whether a fit heeds `_weights.carried`. If not, it is given the rows repeated."""
+        return False
+
+    @property
+    def _counts(self) -> np.ndarray | None:
+        return self._weights.counts if self._weights else None
+
+    def _given_rows(self, rows: np.ndarray) -> np.ndarray:
+        """Positions among the model's rows, as positions among those that the fit was given."""
+        return self._weights.rows[rows] if self._weights else rows
 
     def _workers(self) -> Workers:
         return Workers.from_n_jobs(self.n_jobs, self.progress)
@@ -111,13 +125,22 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         """Both for the user's columns: the expected values as the user spells them, for a frame."""
         return shares, expected
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Score every row of X: an array, a frame, or a graph from `knn_graph`. `y` is ignored.
+
+        A whole-number `sample_weight` counts a row that many times. A row of weight 0 is left out
+        of the model, and scored as a new row.
 
         A fit that fails or is interrupted leaves the detector as it was.
         """
         before = dict(vars(self))
         try:
+            self._weights = None
+            if sample_weight is not None:
+                counts = check_weights(sample_weight)
+                # A fit needs two rows, which one row of some weight must be repeated to give.
+                carries = self._carries_weights() and np.count_nonzero(counts) > 1
+                self._weights = Weights(counts, bool(carries))
             self._fit(X)
         except BaseException:
             self.__dict__ = before
@@ -127,25 +150,51 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def _fit(self, X: Any) -> None:
         check_threshold_settings(self.threshold, self.contamination)
         check_training_size(X)
-        self._settle(self._learn(X, self._workers()))
+        scores = self._adopt(self._learn(X, workers := self._workers()))
+        if self._weights:
+            self.outlier_scores_, left_out = scores, np.flatnonzero(self._weights.counts == 0)
+            rest = np.empty(0)
+            if len(left_out):
+                rest = self._score_rows(self._check_new_rows(X)[left_out], workers)
+            scores = self._weights.spread(scores, rest)
+        self._settle(scores)
 
     def _learn(self, X: Any, workers: Workers) -> Any:
         """Check X, note its columns, and return the state for it."""
         if isinstance(X, NeighborGraph):
             self._check_graph_metric(X)
+            if weights := self._weights:
+                if not (weights.carries and weights.counts.all()):
+                    raise ValueError("These weights need the rows themselves, not their graph.")
+                weights.rows_among(len(X.training.point_of_row), 0)
             self._set_columns(X.training.width, X.feature_names)
             seed = getattr(self, "random_state", 0)
             return self._fit_graph(without_round_off(X, workers, seed), workers)
-        rows = self._check_rows(X, 2, is_new=False)
+        rows = self._check_rows(X, 1 if self._weights else 2, is_new=False)
         self._set_columns(rows.shape[1], column_names(X))
+        if self._weights:
+            rows = self._held_rows(rows, self._weights)
         return self._fit_rows(rows, workers)
 
-    def _settle(self, state: Any) -> None:
-        scores = self._adopt(state)
-        self._cut(scores, choose_threshold(scores, self.threshold, self.contamination))
+    def _held_rows(self, rows: np.ndarray, weights: Weights) -> np.ndarray:
+        n_rows, width = rows.shape
+        held = weights.rows_among(n_rows, 8 * width if isinstance(rows, np.ndarray) else 0)
+        if np.array_equal(held, np.arange(n_rows)):
+            return rows
+        if not self._metric().has_coordinates:
+            raise ValueError("With precomputed distances, every weight must be 1 or more.")
+        return rows[held]
+
+    def _settle(self, scores: np.ndarray) -> None:
+        self._cut(
+            scores, choose_threshold(scores, self.threshold, self.contamination, self._counts)
+        )
 
     def _cut(self, scores: np.ndarray, threshold: float, clear: float | None = None) -> None:
-        self.outlier_scores_, self._verdict = scores, Verdict(scores, threshold, clear)
+        self.outlier_scores_, self._verdict = (
+            scores,
+            Verdict(scores, threshold, clear, self._counts),
+        )
 
     @property
     def threshold_(self) -> float:
@@ -189,7 +238,9 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         self._require_fitted()
         check_threshold_settings(threshold, contamination)
         self.threshold, self.contamination = threshold, contamination
-        self._move_cut(choose_threshold(self.outlier_scores_, threshold, contamination))
+        self._move_cut(
+            choose_threshold(self.outlier_scores_, threshold, contamination, self._counts)
+        )
         return self
 
     def p_values(self, X: Any) -> np.ndarray:
@@ -206,9 +257,9 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         if names is not None:
             self.feature_names_in_ = names
 
-    def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit, and return -1 for each outlier and +1 for each inlier."""
-        return self.fit(X).labels_.copy()
+        return self.fit(X, sample_weight=sample_weight).labels_.copy()
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Minus the outlier score of each row, as in scikit-learn: lower is more outlying."""
@@ -251,7 +302,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         frame = pd.DataFrame(shares, index, self._explained_columns(X), copy=False)
         usual = pd.DataFrame(expected, copy=False)
         usual.index, usual.columns = frame.index, frame.columns
-        return Explanation(frame, neighbors, distances, usual)
+        return Explanation(frame, self._given_rows(neighbors), distances, usual)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "outlier_scores_")

@@ -15,6 +15,7 @@ from fastoutlier._validation import check_count
 from fastoutlier.detectors.measuring import MeasuringDetector
 from fastoutlier.detectors.state import FINITE, TINY, PerPoint, Within
 from fastoutlier.detectors.steps import run_step, score_graph, score_new_rows
+from fastoutlier.detectors.weights import weighted_graph
 from fastoutlier.graph.building import detector_graph, warn_if_shrunk
 from fastoutlier.graph.neighbor_graph import NeighborGraph
 from fastoutlier.graph.remote import equidistant, remote_rows
@@ -29,12 +30,12 @@ _REMOTE_ENTRIES = 1 << 18  # list entries per task
 
 
 def _largest_k(known: Any) -> int:
-    return (known.rows if known.detector._score.counts_rows else known.points) - 1
+    return (known.counted if known.detector._score.counts_rows else known.points) - 1
 
 
 # Only where all rows are equal is there no distance between them.
 _Lengths = Annotated[np.ndarray, Within(lambda s: TINY * (s.points > 1), FINITE / 2, ("points",))]
-_Counts = Annotated[np.ndarray, Within(0, lambda s: s.rows, ("rows",), np.int64, by_point=True)]
+_Counts = Annotated[np.ndarray, Within(0, lambda s: s.counted, ("rows",), np.int64, by_point=True)]
 
 
 class GraphState(NamedTuple):
@@ -76,6 +77,9 @@ class GraphDetector(MeasuringDetector):
         if self._score.geometric:
             metric.require_coordinates(type(self).__name__)
 
+    def _carries_weights(self) -> bool:
+        return not self._metric().needs_fit  # a metric that learns must see every copy
+
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> GraphState:
         self._declare(self._setting)  # fails before a long search
         self._check_metric(metric := self._metric())
@@ -84,9 +88,10 @@ class GraphDetector(MeasuringDetector):
 
     def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> GraphState:
         self._check_metric(graph.training.metric)
+        graph = weighted_graph(graph, self._weights)
         score, training = self._declare(self._setting), graph.training
         graph = graph.with_neighbors(self.n_neighbors)
-        k = usable_k(score, graph.n_neighbors, len(training.point_of_row), training.n_points)
+        k = usable_k(score, graph.n_neighbors, training.n_counted, training.n_points)
         graph = graph.with_neighbors(max(k, 1))
 
         def scored(graph: NeighborGraph) -> tuple[np.ndarray, View]:

@@ -16,6 +16,7 @@ from fastoutlier._validation import check_count
 from fastoutlier.cliques import Cliques, maximal_cliques
 from fastoutlier.detectors.measuring import MeasuringDetector
 from fastoutlier.detectors.state import FINITE, TINY, PerPoint, Within
+from fastoutlier.detectors.weights import weighted_graph
 from fastoutlier.graph.building import detector_graph
 from fastoutlier.graph.neighbor_graph import NeighborGraph
 from fastoutlier.graph.proximity import first_look, least_levels, proximity_graph
@@ -28,7 +29,7 @@ MAX_CLIQUE_SIZE = 16
 
 class PCODState(NamedTuple):
     training: TrainingSet
-    clique_size: Annotated[int, Within(2, lambda known: min(MAX_CLIQUE_SIZE, known.rows))]
+    clique_size: Annotated[int, Within(2, lambda known: min(MAX_CLIQUE_SIZE, known.counted))]
     relative: bool
     # A lone point has no spread. An infinite one lets a new row's own decide.
     spreads: Annotated[
@@ -108,6 +109,9 @@ class PCOD(MeasuringDetector):
             )
         super()._fit(X)
 
+    def _carries_weights(self) -> bool:
+        return not self._metric().needs_fit  # a metric that learns must see every copy
+
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> PCODState:
         n_neighbors = first_look(int(self.min_clique_size))
         (metric := self._metric()).require_compiled("PCOD")
@@ -116,8 +120,9 @@ class PCOD(MeasuringDetector):
 
     def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> PCODState:
         graph.training.metric.require_compiled("PCOD")
+        graph = weighted_graph(graph, self._weights)
         training, relative = graph.training, bool(self.relative)
-        points, weights, n_rows = training.points, training.weights, len(training.point_of_row)
+        points, weights, n_rows = training.points, training.weights, training.n_counted
         size = min(int(self.min_clique_size), n_rows)
         if size < self.min_clique_size:
             warnings.warn(

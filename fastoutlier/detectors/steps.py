@@ -77,7 +77,7 @@ def score_graph(
         view = view._replace(reverse_counts=graph.count_reverse(workers))
     if score.term:
         total = (run_step(score, score.term, view, workers) * view.weights).sum()
-        view = view._replace(summary=float(total / len(graph.training.point_of_row)))
+        view = view._replace(summary=float(total / graph.training.n_counted))
     if score.wants_reverse:
         wanted = run_step(score, score.wants_reverse, view, workers) > 0
         view = view._replace(reverse=graph.reverse_lists(workers, wanted))

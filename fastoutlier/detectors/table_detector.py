@@ -9,16 +9,18 @@ from fastoutlier._parallel import Workers
 from fastoutlier._validation import LARGEST_VALUE, check_rows, column_labels
 from fastoutlier.detectors.base import Detector, rows_of
 from fastoutlier.detectors.state import Within
+from fastoutlier.detectors.training_tables import encode_for_fit
 from fastoutlier.graph.neighbor_graph import NeighborGraph
 from fastoutlier.tables.encoder import (
     EncodedRows,
     encode_array,
     encode_frame,
     encode_training_array,
-    encode_training_table,
     used_labels,
 )
 from fastoutlier.tables.encoding import Encoding
+from fastoutlier.tables.groups import warn_of_fallback
+from fastoutlier.tables.roles import TrainingTable
 
 # The training cells in a state, after its `encoding`. Infinity marks a stray word.
 Cells = Annotated[np.ndarray, Within(-LARGEST_VALUE, np.inf, ("n", "used"), gaps=True)]
@@ -40,6 +42,9 @@ class TableDetector(Detector):
     def _check_rows(self, X: Any, min_rows: int, is_new: bool) -> np.ndarray:
         return check_rows(X, min_rows, gaps=True)
 
+    def _grouped_by(self) -> Any:
+        return getattr(self, "by", None)
+
     def _takes_dates(self) -> bool:
         return True
 
@@ -48,7 +53,8 @@ class TableDetector(Detector):
         return rows.cells
 
     def _learn(self, X: Any, workers: Workers) -> Any:
-        if (rows := encode_training_table(X, self._takes_dates(), workers)) is None:
+        rows = encode_for_fit(X, self._grouped_by(), self._weights, self._takes_dates(), workers)
+        if rows is None:
             return super()._learn(X, workers)
         self._set_columns(len(rows.encoding.names), rows.feature_names)
         return self._fit_cells(rows.encoding, self._check_cells(rows), workers)
@@ -66,10 +72,14 @@ class TableDetector(Detector):
         if isinstance(rows := X, EncodedRows):
             if rows.encoding is not encoding:
                 raise ValueError(f"X was not encoded for this {model}.")
+            return self._check_cells(rows)
+        if isinstance(X, TrainingTable):
+            rows = EncodedRows(encoding, encoding.encode(X.batches), batches=X.batches)
         elif (labels := column_labels(X)) is None:
             rows = encode_array(encoding, self._check_array(X), model)
         else:
             rows = encode_frame(encoding, X, labels, model, self._workers())
+        warn_of_fallback(encoding, rows.cells)
         return self._check_cells(rows)
 
     def _explained_columns(self, X: Any) -> Any:

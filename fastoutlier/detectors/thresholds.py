@@ -11,6 +11,7 @@ import numpy as np
 
 from fastoutlier._kernels.search.distance import TIE
 from fastoutlier.detectors.fences import clear_fence, possible_fence
+from fastoutlier.detectors.ranking import Ranking
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,26 +21,27 @@ class Verdict:
     scores: np.ndarray
     threshold: float
     saved_clear: float | None = None
+    counts: np.ndarray | None = None
 
     @cached_property
     def clear_threshold(self) -> float:
         if self.saved_clear is not None:
             return self.saved_clear
-        return max(self.threshold, clear_fence(np.sort(self.scores)))
+        return max(self.threshold, clear_fence(Ranking(self.scores, self.counts)))
 
     @cached_property
     def labels(self) -> np.ndarray:
         return self.label(self.scores)
 
     @cached_property
-    def _ranked(self) -> np.ndarray:
-        return np.sort(self.scores)
+    def _ranked(self) -> Ranking:
+        return Ranking(self.scores, self.counts)
 
     def label(self, scores: np.ndarray) -> np.ndarray:
         return 1 - 2 * (scores > self.threshold)
 
     def p_values(self, scores: np.ndarray) -> np.ndarray:
-        return (1 + len(self.scores) - self._ranked.searchsorted(scores)) / (1 + len(self.scores))
+        return (1 + len(self._ranked) - self._ranked.searchsorted(scores)) / (1 + len(self._ranked))
 
 
 def check_threshold_settings(threshold: Any, contamination: Any) -> None:
@@ -63,21 +65,26 @@ def check_threshold(threshold: Any) -> float:
     return float(threshold)
 
 
-def choose_threshold(scores: np.ndarray, threshold: float | None, contamination: Any) -> float:
+def choose_threshold(
+    scores: np.ndarray,
+    threshold: float | None,
+    contamination: Any,
+    counts: np.ndarray | None = None,
+) -> float:
     """The cut-off that checked settings ask for."""
     if threshold is not None:
         return float(threshold)
+    ranked = Ranking(scores, counts)
     if isinstance(contamination, str):
-        ranked = np.sort(scores)
         return min(possible_fence(ranked), clear_fence(ranked))
-    return _quantile_threshold(scores, contamination)
+    return _quantile_threshold(ranked, contamination)
 
 
-def _quantile_threshold(scores: np.ndarray, contamination: float) -> float:
+def _quantile_threshold(scores: Ranking, contamination: float) -> float:
     """The score that a share `contamination` of the rows lie above, unless they tie."""
-    threshold = float(np.quantile(scores, 1 - contamination))
+    threshold = scores.quantile(1 - contamination)
     asked = len(scores) - 1 - math.floor((1 - contamination) * (len(scores) - 1) * TIE)
-    flagged = int((scores > threshold).sum())
+    flagged = len(scores) - int(scores.searchsorted(threshold, "right"))
     if flagged < asked:
         warnings.warn(
             f"contamination={contamination} asks for about {asked:,} outlier(s), but tied scores "

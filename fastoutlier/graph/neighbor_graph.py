@@ -183,7 +183,7 @@ class NeighborGraph:
         """N(p) of each distinct point."""
         weights = self.training.weights
         # Zeros that nobody writes take no memory.
-        distinct = len(weights) == len(self.training.point_of_row)
+        distinct = len(weights) == self.training.n_counted
         copies = np.zeros(len(weights), np.int64) if distinct else weights - 1
         return Neighborhoods(self._others, ranked_distances(self._others, self.k), copies)
 

@@ -10,6 +10,7 @@ import fastoutlier
 from fastoutlier._names import DETECTORS
 from fastoutlier.detectors.base import Detector
 from fastoutlier.detectors.table_detector import Cells, TableDetector
+from fastoutlier.detectors.weights import weigh
 from fastoutlier.persistence.encodings import (
     pack_encoding,
     pack_features,
@@ -26,6 +27,7 @@ from fastoutlier.persistence.training import (
     unpack_names,
     unpack_training,
 )
+from fastoutlier.persistence.weights import pack_weights, unpack_given_scores, unpack_weights
 from fastoutlier.recipe.recipe import Recipe
 from fastoutlier.space.metrics import DEFAULT_METRIC
 from fastoutlier.space.training import TrainingSet
@@ -35,7 +37,7 @@ from fastoutlier.tables.encoding import Encoding
 KINDS = tuple(DETECTORS.values())
 _ALL_KINDS = (*KINDS, "TableModel")
 _NESTED = ("estimator", "detector")  # the parameters that are detectors themselves
-_TABLE_SETTINGS = ("scale", "threshold", "contamination", "n_jobs", "progress")
+_TABLE_SETTINGS = ("by", "scale", "threshold", "contamination", "n_jobs", "progress")
 
 
 def pack_unfitted(detector: Any) -> Tree:
@@ -72,6 +74,7 @@ def pack_detector(detector: Detector) -> Tree:
         | {"feature_names": _fitted_names(detector), "n_features": detector.n_features_in_}
         | {"threshold": detector.threshold_, "clear_threshold": detector.clear_threshold_}
         | _pack_state(detector._state, detector._saved_as)
+        | pack_weights(detector)
     )
     if "members" in tree:
         share_rows(tree)
@@ -87,8 +90,10 @@ def unpack_detector(saved: Record) -> Any:
         detector.feature_names_in_ = names
     if saved.has("members"):
         restore_rows(saved, detector.n_features_in_)
+    detector._weights = unpack_weights(saved)
     known = SimpleNamespace(detector=detector, columns=detector.n_features_in_)
     scores = detector._adopt(_unpack_state(detector._State, saved, known))
+    scores = unpack_given_scores(saved, detector._weights, scores)
     threshold = saved.number("threshold")
     clear = saved.number("clear_threshold", threshold) if saved.has("clear_threshold") else None
     detector._cut(scores, threshold, clear)
@@ -101,6 +106,7 @@ def pack_table_model(model: TableModel) -> Tree:
         "parameters": {name: getattr(model, name) for name in _TABLE_SETTINGS},
         "feature_names": _fitted_names(model),
         "detector": pack_detector(model.detector_),
+        **pack_weights(model),
     }
     if features := model._state.features:
         tree |= {"encoding": pack_encoding(model._state.encoding), **pack_features(features)}
@@ -119,7 +125,10 @@ def unpack_table_model(saved: Record) -> TableModel:
         state = TableState(encoding, features, detector)
     names = unpack_names(saved, len(state.encoding.names))
     settings = saved.record("parameters").scalars(_TABLE_SETTINGS)
-    return TableModel._from_state(state, names, **settings)
+    model = TableModel._from_state(state, names, **settings)
+    model._weights = unpack_weights(saved)
+    model._settle(unpack_given_scores(saved, model._weights, model.outlier_scores_))
+    return model
 
 
 def _kind_of(detector: Any) -> str:
@@ -180,6 +189,10 @@ def _unpack_field(kind: Any, saved: Record, name: str, known: SimpleNamespace) -
     if kind is TrainingSet:
         training = unpack_training(saved, known.columns)
         known.points, known.rows = training.n_points, len(training.point_of_row)
+        if (weights := known.detector._weights) and (counts := weights.carried) is not None:
+            saved.require(len(counts) == known.rows, "doesn't fit the rows", "sample_weight")
+            weigh(training, counts)
+        known.counted = training.n_counted
         return training
     if kind is Encoding:
         encoding = unpack_encoding(saved.record(name))

@@ -10,7 +10,6 @@ from fastoutlier.detectors.state import TINY
 from fastoutlier.persistence.record import Record, Tree
 from fastoutlier.tables.columns import (
     CategoryColumn,
-    Column,
     DateColumn,
     DurationColumn,
     NumberColumn,
@@ -19,6 +18,7 @@ from fastoutlier.tables.columns import (
 from fastoutlier.tables.dates import DAY, ORDERS
 from fastoutlier.tables.encoding import Encoding
 from fastoutlier.tables.features import Features
+from fastoutlier.tables.groups import GroupColumn, group_column, grouped_cells
 from fastoutlier.tables.wall_clock import UNITS, zone_offsets
 
 _KINDS: dict[type, str] = {
@@ -27,6 +27,7 @@ _KINDS: dict[type, str] = {
     DateColumn: "date",
     DurationColumn: "duration",
     VectorColumn: "vector",
+    GroupColumn: "group",
 }
 _FEATURES = ("cells", "widths", "centres", "scales", "fills", "donors")
 _LONGEST_VECTOR = 2**24
@@ -57,6 +58,10 @@ def unpack_encoding(saved: Record) -> Encoding:
     fits = all(a < b <= encoding.width and encoding.is_number[a:b].all() for a, b in runs)
     in_order = all(first[1] <= second[0] for first, second in pairwise(runs))
     saved.require(fits and in_order, "don't fit the columns", "embeddings")
+    if found := group_column(encoding):
+        is_alone = sum(isinstance(column, GroupColumn) for column in columns) == 1
+        fits = found[0].terms.shape[2] == len(grouped_cells(encoding, found[1]))
+        saved.require(is_alone and fits, "don't fit the groups", "columns")
     return encoding
 
 
@@ -100,10 +105,15 @@ def unpack_features(saved: Record, encoding: Encoding, n_rows: int) -> Features:
     )
 
 
-def _unpack_column(saved: Record) -> Column:
+def _unpack_column(saved: Record) -> Any:
     name, kind = saved.text("name"), saved.text("kind", _KINDS.values())
     if kind == "vector":
         return VectorColumn(name, saved.integer("size", 1, _LONGEST_VECTOR))
+    if kind == "group":
+        keys, labels = saved.texts("keys"), saved.values("labels")
+        terms = saved.array("terms", np.float64, (3, len(keys) + 1, None))
+        saved.require(len(labels) == len(keys) and (terms[1:] > 0).all(), "don't fit", "terms")
+        return GroupColumn(name, keys, labels, terms)
     if kind == "category":
         values, labels = saved.texts("values"), saved.values("labels")
         fits = len(labels) == len(values) > 0

@@ -3,7 +3,12 @@
 import numpy as np
 
 from fastoutlier._validation import LARGEST_VALUE
-from fastoutlier.persistence.detectors import pack_unfitted, unpack_unfitted
+from fastoutlier.persistence.detectors import (
+    pack_table_model,
+    pack_unfitted,
+    unpack_table_model,
+    unpack_unfitted,
+)
 from fastoutlier.persistence.record import FINITE, Record, Tree
 from fastoutlier.persistence.round_off import unpack_slack
 from fastoutlier.persistence.training import unpack_names
@@ -14,6 +19,7 @@ def pack_window(window: SlidingWindow) -> Tree:
     state = window.__getstate__()
     return {
         "detector": pack_unfitted(state["detector"]),
+        "table": pack_table_model(state["table"]) if state["table"] else None,
         "size": state["size"],
         "n_seen": state["n_seen"],
         "rows": state["rows"],
@@ -30,7 +36,13 @@ def unpack_window(saved: Record) -> SlidingWindow:
     detector = unpack_unfitted(saved.record("detector"))
     rows = saved.array("rows", np.float64, (None, None), -LARGEST_VALUE, LARGEST_VALUE)
     threshold = saved.number("threshold", -FINITE, np.inf)
+    table = unpack_table_model(saved.record("table")) if saved.has("table") else None
+    if table:
+        features = table._state.features
+        fits = features and (not len(rows) or features.width == rows.shape[1])
+        saved.require(fits, "doesn't fit the rows", "table")
     state = {
+        "table": table,
         "detector": detector,
         "size": saved.integer("size", 2),
         "n_seen": saved.integer("n_seen"),

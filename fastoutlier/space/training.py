@@ -108,7 +108,8 @@ class TrainingSet:
         prepared = self.sources is None
         rest = self.point_of_row, self.round_off, self.slack, prepared
         arguments = self.metric, self.stored if prepared else self.sources, *rest
-        return type(self), arguments, {"cells": self.cells}
+        weights = {"weights": self.weights} if self.n_counted > len(self.point_of_row) else {}
+        return type(self), arguments, {"cells": self.cells, **weights}
 
     @cached_property
     def stored(self) -> np.ndarray:
@@ -159,6 +160,11 @@ class TrainingSet:
     @cached_property
     def weights(self) -> np.ndarray:
         return np.bincount(self.point_of_row, minlength=self.n_points)
+
+    @property
+    def n_counted(self) -> int:
+        """The rows, each as many times as a fit's weights count it."""
+        return int(self.weights.sum())
 
     @cached_property
     def rows_by_point(self) -> tuple[np.ndarray, np.ndarray]:
