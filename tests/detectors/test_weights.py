@@ -16,6 +16,8 @@ MODELS = {
     "knn": fo.KNN(6, contamination=0.1),
     "finflo": fo.FINFLO(4),
     "loop": fo.LoOP(4),
+    "loci": fo.LOCI(30),
+    "slom": fo.SLOM(4),
     "pcod": fo.PCOD(),
     "learnt": fo.LOF(4, metric="seuclidean"),
     "bagging": fo.FeatureBagging(fo.LOF(4), n_estimators=2),
