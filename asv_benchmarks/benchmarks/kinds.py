@@ -1,11 +1,12 @@
-"""LOF on sparse rows and on bits."""
+"""Sparse rows, bits, weights and groups."""
 
 import numpy as np
 from scipy import sparse
 
-from fastoutlier import LOF
+from fastoutlier import LOF, AutoDetector
 
 from .timing import sized
+from .workloads import mixture
 
 
 def documents(rows: int) -> sparse.csr_array:
@@ -41,3 +42,20 @@ class Kinds:
 
     def peakmem_lof_fit(self, kind):
         LOF(metric=self.metric).fit(self.X)
+
+
+class WeightsAndGroups:
+    def setup(self):
+        if "by" not in AutoDetector().get_params():
+            raise NotImplementedError
+        self.X = mixture(rows := sized(1_000_000, 5_000), 4)
+        self.counts = np.random.default_rng(0).integers(1, 1000, rows)
+        self.grouped = np.column_stack([np.arange(rows) // 100, self.X])
+        AutoDetector(by=0).fit(self.grouped[:2000])
+        LOF().fit(self.X[:2000])
+
+    def time_weights(self):
+        LOF().fit(self.X, sample_weight=self.counts)
+
+    def time_groups(self):
+        AutoDetector(by=0).fit(self.grouped)

@@ -120,7 +120,9 @@ def _unpack_column(saved: Record) -> Any:
         keys, labels = saved.texts("keys"), saved.values("labels")
         terms = saved.array("terms", np.float64, (3, len(keys) + 1, None))
         saved.require(len(labels) == len(keys) and (terms[1:] > 0).all(), "don't fit", "terms")
-        return GroupColumn(name, keys, labels, terms)
+        maps = saved.array("maps", np.float64, (None, terms.shape[2], terms.shape[2]), -1e6, 1e6)
+        saved.require(len(maps) in (0, len(keys) + 1), "don't fit the groups", "maps")
+        return GroupColumn(name, keys, labels, terms, maps)
     if kind == "category":
         values, labels = saved.texts("values"), saved.values("labels")
         fits = len(labels) == len(values) > 0

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from fastoutlier._validation import LARGEST_VALUE
 from fastoutlier.tables.batch import Batch
 from fastoutlier.tables.columns import CategoryColumn
 from fastoutlier.tables.encoding import NUMBER, Encoding
+from fastoutlier.tables.group_relations import learn_maps, mapped
 
 FEWEST_ROWS = 10
 _TAIL = 0.05  # the share at either end that is drawn in, so that outliers can't hide themselves
@@ -30,6 +32,7 @@ class GroupColumn:
     keys: Sequence[str]
     labels: Sequence[object]
     terms: np.ndarray
+    maps: np.ndarray  # from `learn_maps`
 
     @cached_property
     def _category(self) -> CategoryColumn:
@@ -74,9 +77,15 @@ def learn_groups(encoding: Encoding, cells: np.ndarray, name: str) -> Encoding:
     terms = np.empty((3, len(sizes) + 1, len(numbers)))
     for at, number in enumerate(numbers):
         terms[:, :, at] = _column_terms(cells[:, number][order], sizes)
-    column = GroupColumn(name, category.values[: len(sizes)], category.labels[: len(sizes)], terms)
-    columns = [*encoding.columns[:nth], column, *encoding.columns[nth + 1 :]]
-    return replace(encoding, columns=columns)  # type: ignore[arg-type]
+
+    def with_maps(maps: np.ndarray) -> Encoding:
+        keys, labels = category.values[: len(sizes)], category.labels[: len(sizes)]
+        columns: list[Any] = [*encoding.columns]
+        columns[nth] = GroupColumn(name, keys, labels, terms, maps)
+        return replace(encoding, columns=columns)
+
+    scaled = on_group_terms(with_maps(np.empty(0)), cells)
+    return with_maps(learn_maps(scaled[np.ix_(order, numbers)], sizes))
 
 
 def _column_terms(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -135,7 +144,11 @@ def on_group_terms(encoding: Encoding, cells: np.ndarray) -> np.ndarray:
         gaps = part[:, numbers] - centres
         with np.errstate(over="ignore"):
             scaled = (gaps / np.where(gaps < 0, below, above)).clip(-LARGEST_VALUE, LARGEST_VALUE)
-        part[:, numbers], part[:, own] = np.where(gaps == np.inf, np.inf, scaled), 0
+        scaled = np.where(gaps == np.inf, np.inf, scaled)
+        if len(column.maps):
+            scaled = mapped(scaled, column.maps[part[:, own].astype(np.int64)])
+            scaled = np.where(np.isinf(scaled), scaled, scaled.clip(-LARGEST_VALUE, LARGEST_VALUE))
+        part[:, numbers], part[:, own] = scaled, 0
     return out
 
 
@@ -146,6 +159,8 @@ def in_own_units(encoding: Encoding, cells: np.ndarray, expected: np.ndarray) ->
     (column, own), out = found, expected.copy()
     centres, below, above = column.terms.take(cells[:, own].astype(np.int64), axis=1)
     scaled = expected[:, numbers := grouped_cells(encoding, own)]
+    if len(column.maps):
+        scaled = mapped(scaled, np.linalg.pinv(column.maps[cells[:, own].astype(np.int64)]))
     out[:, numbers] = centres + scaled * np.where(scaled < 0, below, above)
     out[:, own] = cells[:, own]
     return out

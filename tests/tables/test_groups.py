@@ -63,3 +63,16 @@ def test_a_window_takes_frames_through_a_table_model(tmp_path):
     naive = [np.sort(np.linalg.norm(X[i - 49 : i] - X[i], axis=1))[2] for i in range(60, 80)]
     for kept in window, fo.load(tmp_path / "w.fo"):
         assert_allclose(kept.update(whole[60:]), naive)
+
+
+@each_model
+def test_a_group_keeps_its_own_relation_between_columns(model, tmp_path):
+    rng, shop = np.random.default_rng(0), np.repeat(np.arange(10), 150)
+    x = rng.normal(size=len(shop))
+    x[::300], slopes = 1.2, np.where(shop % 4, 1.0, -1.0)
+    slopes[::300] *= -1  # which would be usual in other shops
+    frame = pd.DataFrame({"x": x, "shop": shop, "y": slopes * x + 0.1 * rng.normal(size=len(x))})
+    fo.save(model.fit(frame), tmp_path / "m.fo")
+    scores = -fo.load(tmp_path / "m.fo").score_samples(frame)
+    assert_allclose(scores, model.outlier_scores_)
+    assert set(np.argsort(scores)[-8:]) >= set(range(0, 1500, 300))
