@@ -18,6 +18,8 @@ from fastoutlier.detectors.odin import ODIN as ODIN
 from fastoutlier.detectors.pcod import PCOD as PCOD
 from fastoutlier.detectors.slom import SLOM as SLOM
 from fastoutlier.explanation import Explanation as Explanation
+from fastoutlier.findings.report import Report as Report
+from fastoutlier.findings.report import report as report
 from fastoutlier.flows.alarms import incidents as incidents
 from fastoutlier.flows.detector import FlowDetector as FlowDetector
 from fastoutlier.flows.detector import FlowWarning as FlowWarning

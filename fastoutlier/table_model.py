@@ -174,6 +174,16 @@ class TableModel(TableDetector):
         shares = frame.to_numpy()
         return np.add.reduceat(shares, features.starts, axis=1) if features else shares, *nearest
 
+    def _explain_fully(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
+        explain = super()._explain_fully if self._state.features else self.detector_._explain_fully
+        return explain(X, count, workers)
+
+    def _was_fitted_on(self, X: Any) -> bool:
+        encoding, features, detector = self._state
+        if not features:
+            return detector._was_fitted_on(X)
+        return np.array_equal(on_group_terms(encoding, X), features.cells, equal_nan=True)
+
     def _n_similar(self) -> int:
         return max(getattr(self.detector_, "n_neighbors_", super()._n_similar()), 1)
 

@@ -47,3 +47,8 @@ def _identity(name: str, standard: Any) -> object:
     except OSError:
         return None if name == "-" else os.path.normcase(os.path.realpath(name))
     return (status.st_dev, status.st_ino) if os.path.isfile(target) else None
+
+
+def check_page(name: str | None) -> None:
+    if name and not name.lower().endswith((".html", ".htm")):
+        raise ValueError(f"--report writes a web page: name it like report.html, not {name}.")

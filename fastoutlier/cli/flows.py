@@ -12,12 +12,13 @@ from filelock import FileLock
 
 import fastoutlier
 from fastoutlier._atomic import atomic_write
+from fastoutlier._wording import counted
 from fastoutlier.cli.files import check_outputs
 from fastoutlier.cli.flow_rows import FlowRows
 from fastoutlier.cli.pictures import check_picture, draw_flows
 from fastoutlier.cli.settings import FlowSettings
 from fastoutlier.cli.summary import file_lines
-from fastoutlier.cli.terminal import aligned, counted, shortened, show
+from fastoutlier.cli.terminal import aligned, shortened, show
 from fastoutlier.flows.alarms import incidents
 from fastoutlier.flows.detector import FlowDetector, WarmupWarning
 from fastoutlier.persistence import write_model

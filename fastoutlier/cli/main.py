@@ -12,7 +12,7 @@ import click
 
 from fastoutlier import __version__
 from fastoutlier.cli import options
-from fastoutlier.cli.settings import FitSettings, FlowSettings, RunSettings, take
+from fastoutlier.cli.settings import FitSettings, FlowSettings, OutputSettings, RunSettings, take
 from fastoutlier.cli.terminal import printable
 from fastoutlier.tables.settings import ReadSettings
 
@@ -68,25 +68,25 @@ def commands() -> None:
 @click.option(
     "--only-top", type=click.IntRange(1), metavar="N", help="Find only the N highest KNN scores."
 )
+@click.option("--key", metavar="COLUMN", help="Write only this column beside the results.")
+@options.report
 @options.plot
 @options.fitting
 @options.running
 @options.reading
-def score(
-    files: list[str],
-    output: str | None,
-    model: str | None,
-    plot: str | None,
-    p_values: bool,
-    only_top: int | None,
-    **rest: Any,
-) -> None:
+def score(files: list[str], model: str | None, only_top: int | None, **rest: Any) -> None:
     """Rank and explain the outliers among the rows of FILES.
 
-    The output has every input row, in order, followed by outlier_score and is_outlier.
+    The output has every input row, in order, then outlier_score, is_outlier and outlier_reason.
     """
+    out = take(OutputSettings, rest)
     if only_top:
-        others = {"model": model, "plot": plot, "p-values": p_values or None}
+        others = {"model": model, "plot": out.plot, "report": out.report, "key": out.key}
+        others |= {
+            "p-values": "" if out.p_values else None,
+            "by": rest["by"],
+            "weight": rest["weight"],
+        }
         others |= {name: rest[name] for name in ("threshold", "contamination", "label", "search")}
         others |= {name: rest[name] for name in ("by", "weight")}
         others["detector"] = None if rest["detector"] == "knn" else rest["detector"]
@@ -97,10 +97,10 @@ def score(
     if only_top:
         from fastoutlier.cli.only_top import score_only_top
 
-        return score_only_top(files, output, only_top, *settings)
+        return score_only_top(files, out.output, only_top, *settings)
     from fastoutlier.cli.scoring import score_files
 
-    score_files(files, output, model, plot, p_values, *settings)
+    score_files(files, model, out, *settings)
 
 
 @commands.command()

@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from fastoutlier._parallel import Workers
+from fastoutlier._wording import counted
 from fastoutlier.cli.files import check_outputs
 from fastoutlier.cli.models import build_detector, column_choices
 from fastoutlier.cli.results import ResultTable, Scored
 from fastoutlier.cli.settings import FitSettings, RunSettings
-from fastoutlier.cli.terminal import aligned, counted, show
+from fastoutlier.cli.terminal import aligned, show
 from fastoutlier.table_model import TableModel
 from fastoutlier.tables.encoder import encode_training_table
 from fastoutlier.tables.features import Features

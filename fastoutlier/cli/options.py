@@ -52,6 +52,7 @@ def _columns(name: str, purpose: str) -> Decorator:
 
 files = click.argument("files", nargs=-1, required=True)
 plot = click.option("--plot", metavar="FILE", help="Draw the result as .png, .svg or .pdf.")
+report = click.option("--report", metavar="FILE", help="Write the findings as one .html page.")
 top = click.option(
     "--top", type=click.IntRange(0), metavar="N", default=10, help="How many to list. [default: 10]"
 )

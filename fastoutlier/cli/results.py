@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeGuard
 import numpy as np
 import pyarrow as pa
 
+from fastoutlier.cli.files import choose_column
 from fastoutlier.detectors.thresholds import Verdict
 from fastoutlier.tables.batch import Batch, distinct_names, fold, matching_columns
 from fastoutlier.tables.columns import Column, NumberColumn
@@ -20,6 +21,7 @@ RESULT_COLUMNS = {
     "outlier_score": pa.float64(),
     "is_outlier": pa.bool_(),
     "outlier_p_value": pa.float64(),
+    "outlier_reason": pa.string(),
 }
 
 
@@ -44,7 +46,9 @@ class ResultTable:
         typed: bool,
         verdict: Verdict | None,
         with_p_values: bool,
+        key: str | None = None,
     ) -> None:
+        """With a `key`, that is the only column of the input that is kept."""
         self._verdict, self._with_p_values = verdict, with_p_values
         self._names: list[str] = []
         self._units: dict[tuple[str, str], str] = {}
@@ -56,7 +60,8 @@ class ResultTable:
                     for name in matching_columns(column.name, own):
                         self._units[table.source.name, name] = column.unit
             earlier = [name for name in self._names if name not in own]
-            for field in table.schema:
+            keys = [choose_column(key, table, "--key")] if key else own
+            for field in (field for field in table.schema if not key or field.name in keys):
                 name = (matching_columns(field.name, earlier) or [field.name])[0]
                 is_parsed = (table.source.name, field.name) in self._units
                 types.setdefault(name, []).append(pa.float64() if is_parsed else field.type)
@@ -64,11 +69,13 @@ class ResultTable:
         kept = [f"input_{name}" if fold(name) in RESULT_COLUMNS else name for name in self._names]
         kinds = [*map(_common_type, types.values())]
         results = dict(list(RESULT_COLUMNS.items())[: 1 + bool(verdict) + with_p_values])
+        results |= {"outlier_reason": pa.string()} if verdict else {}
         self.schema = pa.schema(
             zip(distinct_names([*kept, *results]), [*kinds, *results.values()], strict=True)
         )
 
-    def rows(self, scored: Scored) -> pa.RecordBatch:
+    def rows(self, scored: Scored, sentences: Sequence[str] | np.ndarray = ()) -> pa.RecordBatch:
+        """`sentences` are the reasons of the flagged rows."""
         batch, _, scores = scored
         own = set(batch.rows.schema.names)
         respelled = list(own.difference(self._names))
@@ -80,8 +87,10 @@ class ResultTable:
             )
         columns.append(pa.array(scores))
         if self._verdict:
-            columns.append(pa.array(scores > self._verdict.threshold))
+            columns.append(pa.array(flagged := scores > self._verdict.threshold))
             columns += [pa.array(self._verdict.p_values(scores))] if self._with_p_values else []
+            places = pa.array(np.cumsum(flagged) - 1, mask=~flagged)
+            columns.append(pa.array(list(sentences), pa.string()).take(places))
         return pa.record_batch(columns, schema=self.schema)
 
     def _cells(self, batch: Batch, name: str, kind: pa.DataType) -> pa.Array:

@@ -6,18 +6,21 @@ from contextlib import ExitStack
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 
 import fastoutlier
 from fastoutlier._parallel import Workers
-from fastoutlier.cli.files import check_outputs, choose_column
+from fastoutlier.cli.files import check_outputs, check_page, choose_column
 from fastoutlier.cli.labels import Labels
 from fastoutlier.cli.models import build_detector, column_choices, load_model
 from fastoutlier.cli.pictures import check_picture, draw_scores
 from fastoutlier.cli.results import ResultTable, Scored
-from fastoutlier.cli.settings import FitSettings, RunSettings
+from fastoutlier.cli.settings import FitSettings, OutputSettings, RunSettings
 from fastoutlier.cli.summary import Summary
 from fastoutlier.cli.terminal import show
 from fastoutlier.detectors.weights import check_weights
+from fastoutlier.findings.flagged import Gatherer
+from fastoutlier.findings.report import Report
 from fastoutlier.table_model import TableModel
 from fastoutlier.tables.batch import find_column, fold
 from fastoutlier.tables.encoder import EncodedRows
@@ -29,19 +32,22 @@ from fastoutlier.tables.settings import ReadSettings
 from fastoutlier.tables.writing import is_parquet, table_writer
 
 Item = TypeVar("Item")
+_ROW_NUMBERS = pd.RangeIndex(1, 2**62, name="row")
 
 
 def score_files(
     files: Sequence[str],
-    output: str | None,
     model_file: str | None,
-    picture: str | None,
-    p_values: bool,
+    out: OutputSettings,
     read: ReadSettings,
     fit: FitSettings,
     run: RunSettings,
 ) -> None:
-    check_outputs([output, picture], [*files, model_file])
+    output, picture, p_values = out.output, out.plot, out.p_values
+    check_outputs([output, picture, out.report], [*files, model_file])
+    check_page(out.report)
+    if out.key and not output:
+        raise ValueError("--key chooses the columns of the output, so it needs -o FILE.")
     if model_file == "-" and "-" in files:
         raise ValueError("Standard input can hold the model or the rows, not both.")
     if p_values and not output:
@@ -51,6 +57,8 @@ def score_files(
     overlap = Workers.from_n_jobs(run.jobs).threads > 1
     with open_tables(files, read) as tables, ExitStack() as stack:
         labels = _labels(tables[0], run)
+        for each in tables if out.key else ():
+            choose_column(out.key or "", each, "--key")  # before a long fit
         if model_file:
             model = load_model(model_file, fit, run)
             _check_columns(model, tables, labels)
@@ -58,14 +66,19 @@ def score_files(
         else:
             model, results = _fit(tables, fit, run, labels)
         summary = Summary(model, tables, labels, run.top, for_picture=bool(picture))
+        gatherer = Gatherer(model, model._state.encoding, _ROW_NUMBERS, keeps=bool(out.report))
         if output:
-            table = ResultTable(tables, model._state.encoding, typed, model._verdict, p_values)
+            table = ResultTable(
+                tables, model._state.encoding, typed, model._verdict, p_values, out.key
+            )
             write = stack.enter_context(table_writer(output, table.schema))
 
         def finish(scored: Scored) -> None:
             summary.add(scored)
+            if output or out.report:
+                reasons = gatherer.add(scored.cells, scored.scores, scored.batch)
             if output:
-                write(table.rows(scored))
+                write(table.rows(scored, reasons.sentences))
 
         if overlap:
             _one_behind(finish, results)
@@ -75,7 +88,10 @@ def score_files(
         report = summary.lines()
         if picture:
             draw_scores(picture, summary, fitted_here=not model_file)
-    show(report, output, picture)
+        if out.report:
+            flagged, title = gatherer.flagged(), ", ".join(table.source.name for table in tables)
+            Report(model, flagged, _ROW_NUMBERS[flagged.positions], title).save(out.report)
+    show(report, output, picture, out.report)
 
 
 def fit_files(

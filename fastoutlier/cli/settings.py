@@ -37,6 +37,17 @@ class RunSettings:
     progress: bool
 
 
+@dataclass(frozen=True)
+class OutputSettings:
+    """What `score` writes."""
+
+    output: str | None
+    plot: str | None
+    report: str | None
+    key: str | None
+    p_values: bool
+
+
 def take(group: type[Group], options: dict[str, Any]) -> Group:
     """One group, moved out of a command's options."""
     return group(**{field.name: options.pop(field.name) for field in fields(group)})  # type: ignore[arg-type]

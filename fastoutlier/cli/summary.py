@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastoutlier._wording import counted
 from fastoutlier.cli.labels import Labels
 from fastoutlier.cli.reasons import reason, shown_cells, shown_text
 from fastoutlier.cli.results import Scored
-from fastoutlier.cli.terminal import aligned, counted, shortened
+from fastoutlier.cli.terminal import aligned, shortened
+from fastoutlier.findings.flagged import Sample
 from fastoutlier.table_model import TableModel
 from fastoutlier.tables.batch import matching_columns
 from fastoutlier.tables.columns import CategoryColumn, DateColumn, DurationColumn, VectorColumn
@@ -19,7 +21,6 @@ from fastoutlier.tables.groups import GroupColumn
 from fastoutlier.tables.reading import Table
 
 _NAMES_SHOWN = 8
-_SAMPLE_ROWS, _SAMPLE_CELLS = 20_000, 1 << 23
 _LEAST_SHARE = 0.1
 
 
@@ -28,21 +29,6 @@ class _TopRow(NamedTuple):
     place: str
     cells: np.ndarray
     shown: dict[str, str]
-
-
-class Sample:
-    """A bounded random sample of rows."""
-
-    def __init__(self, width: int) -> None:
-        self.cells, self._keys = np.empty((0, width)), np.empty(0)
-        self._size = max(100, min(_SAMPLE_ROWS, _SAMPLE_CELLS // width))
-        self._random = np.random.default_rng(0)
-
-    def add(self, cells: np.ndarray) -> None:
-        keys = np.append(self._keys, self._random.random(len(cells)))
-        kept = np.sort(np.argsort(keys)[: self._size])
-        self.cells = np.concatenate([self.cells, cells])[kept]
-        self._keys = keys[kept]
 
 
 class Summary:
@@ -90,7 +76,7 @@ class Summary:
         if self._scores is not None:
             self._scores.append(scores)
         for sample, chosen in zip(self.samples, (~flagged, flagged), strict=False):
-            sample.add(cells[chosen])
+            sample.add(cells, np.flatnonzero(chosen))
 
     def _note_top(self, scored: Scored) -> None:
         if not self._n_top:

@@ -14,10 +14,6 @@ def shortened(text: str, width: int = 30) -> str:
     return text if len(text) <= width else f"{text[: width - 3]}..."
 
 
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
-
-
 def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
     """The lines of a table. `sides` has < or > for each column."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -69,6 +69,11 @@ class AutoDetector(TableDetector):
             on_group_terms(self._state.encoding, as_kernel_array(X)), workers
         )
 
+    def _was_fitted_on(self, X: np.ndarray) -> bool:
+        return np.array_equal(
+            on_group_terms(self._state.encoding, X), self._state.cells, equal_nan=True
+        )
+
     def _explain_rows(self, X: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
         shares, _, *nearest = self._explain_fully(X, count, workers)
         return shares, *nearest

@@ -93,6 +93,19 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def _workers(self) -> Workers:
         return Workers.from_n_jobs(self.n_jobs, self.progress)
 
+    def _was_fitted_on(self, X: Any) -> bool:
+        """Whether these checked rows, as many as the fit's, are surely its own."""
+        training, size = self._state.training, 1 + (1 << 20) // X.shape[1]
+        if self._weights or issparse(X) or not training.metric.is_compiled:
+            return False
+        spans = (slice(start, start + size) for start in range(0, len(X), size))
+        return all(
+            np.array_equal(
+                training.metric.prepare(X[span]), training.take(training.point_of_row[span])
+            )
+            for span in spans
+        )
+
     def _n_similar(self) -> int:
         """How many neighbours explain a row. A detector with no k takes 20."""
         return max(getattr(self, "n_neighbors_", 20), 1)

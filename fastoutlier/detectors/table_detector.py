@@ -48,16 +48,12 @@ class TableDetector(Detector):
     def _takes_dates(self) -> bool:
         return True
 
-    def _check_cells(self, rows: EncodedRows) -> np.ndarray:
-        """The cells, unless this detector can't score them."""
-        return rows.cells
-
     def _learn(self, X: Any, workers: Workers) -> Any:
         rows = encode_for_fit(X, self._grouped_by(), self._weights, self._takes_dates(), workers)
         if rows is None:
             return super()._learn(X, workers)
         self._set_columns(len(rows.encoding.names), rows.feature_names)
-        return self._fit_cells(rows.encoding, self._check_cells(rows), workers)
+        return self._fit_cells(rows.encoding, rows.cells, workers)
 
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> Any:
         rows = encode_training_array(X, getattr(self, "feature_names_in_", None))
@@ -67,12 +63,15 @@ class TableDetector(Detector):
         return self._fit_rows(rows_of(graph, self, takes_points=False), workers)
 
     def _check_new_rows(self, X: Any) -> np.ndarray:
+        return self._encode(X).cells
+
+    def _encode(self, X: Any) -> EncodedRows:
         self._require_fitted()
         encoding, model = self._state.encoding, type(self).__name__
         if isinstance(rows := X, EncodedRows):
             if rows.encoding is not encoding:
                 raise ValueError(f"X was not encoded for this {model}.")
-            return self._check_cells(rows)
+            return rows
         if isinstance(X, TrainingTable):
             rows = EncodedRows(encoding, encoding.encode(X.batches), batches=X.batches)
         elif (labels := column_labels(X)) is None:
@@ -80,7 +79,7 @@ class TableDetector(Detector):
         else:
             rows = encode_frame(encoding, X, labels, model, self._workers())
         warn_of_fallback(encoding, rows.cells)
-        return self._check_cells(rows)
+        return rows
 
     def _explained_columns(self, X: Any) -> Any:
         encoding = self._state.encoding

@@ -30,7 +30,7 @@ class Explainer:
 
     def explain(self, cells: np.ndarray, count: int, workers: Workers) -> tuple[np.ndarray, ...]:
         """`(shares, expected, neighbors, distances)`. The first two have an entry for each cell."""
-        if self._training is None:
+        if self._training is None and count:
             points = in_parts(
                 lambda a: self._points(a, self._recipe.place(a)), self._cells, workers
             )
@@ -46,7 +46,9 @@ class Explainer:
         shares, expected, points = np.hsplit(
             in_parts(work, cells, workers), cells.shape[1] * np.arange(1, 3)
         )
-        nearest = nearest_other_rows(self._training, points.copy(), count, workers)
+        nearest = np.empty((len(cells), 0), np.int64), np.empty((len(cells), 0))
+        if self._training and count:
+            nearest = nearest_other_rows(self._training, points.copy(), count, workers)
         return shares.copy(), expected.copy(), *nearest
 
     def _points(self, cells: np.ndarray, placed: Placed) -> np.ndarray:

@@ -23,7 +23,9 @@ class EncodedRows:
     encoding: Encoding
     cells: np.ndarray
     feature_names: np.ndarray | None = None
-    batches: Sequence[Batch] = ()  # where the rows came from, to name one in a message
+    batches: Sequence[
+        Batch
+    ] = ()  # where the rows came from, which alone know how a cell was spelled
 
 
 def encode_training_table(X: Any, dates: bool, workers: Workers = SERIAL) -> EncodedRows | None:
