@@ -38,21 +38,11 @@ def find_causes(flagged: Flagged) -> list[Cause]:
         cause for at in np.unique(flagged.reasons.columns) for cause in _of_column(flagged, at)
     ]
     by_column.sort(key=lambda cause: -len(cause.rows))
-    for cause in by_column:  # a gross error stands alone, even among rows that share something
-        if (
-            len(cause.rows) == 1
-            and cause.kind in ("high", "low")
-            and flagged.is_clear[cause.rows[0]]
-        ):
-            continue
+    for cause in by_column:
         if cause.kind in ("repeated value", "factor", "stray word"):
             claim(cause)
-    for cause in by_column:
-        if (
-            len(cause.rows) == 1
-            and cause.kind in ("high", "low")
-            and flagged.is_clear[cause.rows[0]]
-        ):
+    for cause in by_column:  # a gross error stands alone, even among rows that share something
+        if len(cause.rows) == 1 and flagged.is_clear[cause.rows[0]]:
             claim(cause)
     for kind, column, rows, reason in traits.groups(is_free):
         claim(Cause(kind, column, rows, reason))
@@ -99,7 +89,10 @@ def _of_column(flagged: Flagged, at: int) -> Iterator[Cause]:
     bulk, usual = Bulk.of(normal), flagged.reasons.usual
     parts = [led[part] for part in pieces(cells[led], usual[led], flagged.is_clear[led], bulk)]
     for rows in parts:
-        while len(rows) and (value := repeated_value(cells[rows], bulk)) is not None:
+        while (
+            len(rows)
+            and (value := repeated_value(cells[rows], flagged.is_clear[rows], bulk)) is not None
+        ):
             text = shown(own_values(column, np.array([value]))[0])
             reason = f"{name} = {text} in each, which may be a placeholder"
             yield Cause("repeated value", at, np.flatnonzero(cells == value), reason)

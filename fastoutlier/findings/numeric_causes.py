@@ -47,7 +47,7 @@ def pieces(
         yield from (part for part in np.split(rows, 1 + np.flatnonzero(cuts)) if len(part))
 
 
-def repeated_value(values: np.ndarray, bulk: Bulk) -> float | None:
+def repeated_value(values: np.ndarray, is_clear: np.ndarray, bulk: Bulk) -> float | None:
     """The value that stands out by its count, if normal rows seldom hold it."""
     distinct, counts = np.unique(values, return_counts=True)
     most, second = np.sort(np.append(counts, [0, 0]))[[-1, -2]]
@@ -56,7 +56,9 @@ def repeated_value(values: np.ndarray, bulk: Bulk) -> float | None:
     is_spike = (
         most >= 5 * second + 2 or (most == len(values) > 1) or most >= max(len(values) / 2, 5)
     )
-    return value if is_spike and is_rare else None
+    # The end of a column of few values repeats too, but faintly.
+    is_plain = most >= 20 or is_clear[values == value].mean() > 0.5
+    return value if is_spike and is_rare and is_plain else None
 
 
 def constant_factor(values: np.ndarray, usual: np.ndarray, bulk: Bulk) -> float | None:

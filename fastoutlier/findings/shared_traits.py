@@ -127,9 +127,11 @@ class Traits:
         groups = connected_components(coo_array((np.ones(len(entries)), links), (n, n)), False)[1]
         groups = groups[training.point_of_row]
         for group in np.flatnonzero(np.bincount(groups) >= _FEWEST):
-            own = points[groups == group]
+            own = points[is_own := groups == group]
+            if is_own.sum() < 4 * _FEWEST and not flagged.is_clear[rows[is_own]].all():
+                continue  # a few faint ones are better told by their column
             if np.median(np.linalg.norm(own - own.mean(axis=0), axis=1)) <= radius:  # and no chain
-                yield rows[groups == group]
+                yield rows[is_own]
 
 
 def _count(rising: np.ndarray, low: float, high: float) -> int:

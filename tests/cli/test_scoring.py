@@ -66,7 +66,12 @@ def test_the_summary_counts_the_two_tiers_apart(run):
 def test_score_writes_each_row_and_explains_the_top(run, orders):
     printed = run("score orders.csv -d lof -k 10 --label fraud -o out.csv").stdout
     expected = LOF(10).fit(features(orders, orders))
-    assert list(results().columns) == [*orders.columns, "outlier_score", "is_outlier"]
+    assert list(results().columns) == [
+        *orders.columns,
+        "outlier_score",
+        "is_outlier",
+        "outlier_reason",
+    ]
     assert_allclose(results()["outlier_score"], expected.outlier_scores_)
     assert_array_equal(results()["is_outlier"], expected.labels_ < 0)
     lines = zip(
