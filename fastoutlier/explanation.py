@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from scipy.sparse import issparse
 
+from fastoutlier._display import Shown
 from fastoutlier._kernels.scores.shares import deviation_shares
 from fastoutlier._kernels.search.lists import Lists, shortened_stops
 from fastoutlier._parallel import Workers
@@ -14,6 +15,8 @@ from fastoutlier.space.training import TrainingSet
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_ROWS_SHOWN, _COLUMNS_SHOWN, _NEIGHBORS_SHOWN = 10, 3, 5
 
 
 class _Fields(NamedTuple):
@@ -25,7 +28,7 @@ class _Fields(NamedTuple):
 class Explanation(_Fields):
     """What `explain` returns, with one line for each row explained.
 
-    It unpacks as `shares, neighbors, distances`.
+    It unpacks as `shares, neighbors, distances`, and prints as a table of the leading columns.
 
     Attributes
     ----------
@@ -48,6 +51,33 @@ class Explanation(_Fields):
         explanation = super().__new__(cls, shares, neighbors, distances)
         explanation.expected = expected
         return explanation
+
+    def _shown(self) -> Shown:
+        lines = []
+        for row, shares in enumerate(self.shares.iloc[:_ROWS_SHOWN].to_numpy()):
+            label = str(self.shares.index[row])
+            nearest = ", ".join(map(str, self.neighbors[row, :_NEIGHBORS_SHOWN]))
+            leading = np.argsort(-shares, kind="stable")[:_COLUMNS_SHOWN]
+            for at in leading[: max(1, np.count_nonzero(shares >= 0.005))].tolist():
+                usual = "" if self.expected is None else _spelled(self.expected.iat[row, at])
+                column = str(self.shares.columns[at])
+                lines.append((label, column, f"{shares[at]:.0%}", usual, nearest))
+                label = nearest = ""
+        note = f"The first {_ROWS_SHOWN} of {len(self.shares):,} rows are shown."
+        header = "row", "column", "share", "expected", "neighbors"
+        return Shown(header, lines, note if len(self.shares) > _ROWS_SHOWN else "")
+
+    def __repr__(self) -> str:
+        return self._shown().as_text()
+
+    def _repr_html_(self) -> str:
+        return self._shown().as_html()
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"vector of {value.size:,} numbers"
+    return f"{value:.6g}" if isinstance(value, float | np.floating) else str(value)
 
 
 def usual_values(cells: np.ndarray, neighbors: np.ndarray, is_category: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_choice
 from fastoutlier.detectors.auto import AutoDetector
 from fastoutlier.detectors.base import Detector
+from fastoutlier.detectors.column_options import ColumnOptions, Columns
 from fastoutlier.detectors.slom import SLOM
 from fastoutlier.detectors.table_detector import TableDetector
 from fastoutlier.detectors.thresholds import Verdict
@@ -41,6 +42,7 @@ class TableModel(TableDetector):
     detector : any detector of this package; `AutoDetector()` by default. A copy is fitted.
     by : the column that names each row's group, or its position in an array. Numbers are then
         judged by their own group's level and spread. A small or unseen group takes all rows'.
+    columns, ignore, categorical : as in `AutoDetector`. Left at None, the detector's own apply.
     scale : "standard" centres each number on its median and divides it by its standard deviation.
         "none" leaves it as it is. None means "standard", except under a metric of angles or bits.
     threshold, contamination, n_jobs, progress : as in `LOF`. Left at their defaults, the
@@ -54,6 +56,9 @@ class TableModel(TableDetector):
     detector: Detector | None = None
     _: KW_ONLY
     by: str | int | None = None
+    columns: Columns = None
+    ignore: Columns = None
+    categorical: Columns = None
     scale: Literal["standard", "none"] | None = None
 
     _State = TableState
@@ -85,11 +90,14 @@ class TableModel(TableDetector):
         check_choice("scale", self.scale, ("standard", "none"))
         return self.scale == "standard"
 
-    def _grouped_by(self) -> Any:
-        by = getattr(self.detector, "by", None) if self.by is None else self.by
-        if by is not None and not (metric := self._metric()).has_unit:
+    def _column_options(self) -> ColumnOptions:
+        options = ColumnOptions._make(
+            getattr(self.detector, name, None) if value is None else value
+            for name, value in super()._column_options()._asdict().items()
+        )
+        if options.by is not None and not (metric := self._metric()).has_unit:
             raise ValueError(f"by rescales each group, which makes no sense under {metric.name}.")
-        return by
+        return options
 
     @property
     def _counts(self) -> np.ndarray | None:
@@ -137,11 +145,13 @@ class TableModel(TableDetector):
     @property
     def clear_threshold_(self) -> float:
         """As in `LOF`."""
+        self._require_fitted()
         return self.detector_.clear_threshold_
 
     @property
     def labels_(self) -> np.ndarray:
         """-1 for each training row that is an outlier, and +1 for each inlier."""
+        self._require_fitted()
         return self._verdict.labels if self._weights else self.detector_.labels_
 
     def p_values(self, X: Any) -> np.ndarray:

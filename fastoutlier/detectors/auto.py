@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state
 
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import as_kernel_array
+from fastoutlier.detectors.column_options import Columns
 from fastoutlier.detectors.state import Within
 from fastoutlier.detectors.table_detector import Cells, TableDetector
 from fastoutlier.recipe.explanation import Explainer
@@ -37,6 +38,10 @@ class AutoDetector(TableDetector):
     ----------
     by : the column that names each row's group, or its position in an array. Numbers are then
         judged by their own group's level and spread. A small or unseen group takes all rows'.
+    columns : use these columns and no others, even if they look like identifiers. Like the next
+        two, it takes a name or a list of names, or positions in an array.
+    ignore : leave these columns out.
+    categorical : read these columns as categories.
     clean_history : whether the training rows are known to hold no outliers. A new row is then
         judged by its few nearest ones.
     random_state : seeds the samples that are drawn from more than 1,024 rows. The order of the
@@ -45,6 +50,9 @@ class AutoDetector(TableDetector):
     """
 
     by: str | int | None = None
+    columns: Columns = None
+    ignore: Columns = None
+    categorical: Columns = None
     clean_history: bool = False
     random_state: int | np.random.RandomState | None = 0
 

@@ -213,6 +213,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     @property
     def threshold_(self) -> float:
         """The score above which a row is an outlier. It may be assigned."""
+        self._require_fitted()
         return self._verdict.threshold
 
     @threshold_.setter
@@ -226,6 +227,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     @property
     def clear_threshold_(self) -> float:
         """The score above which clean data hardly ever lies. It is never under `threshold_`."""
+        self._require_fitted()
         return self._verdict.clear_threshold
 
     @property
@@ -240,6 +242,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     @property
     def labels_(self) -> np.ndarray:
         """-1 for each training row that is an outlier, and +1 for each inlier."""
+        self._require_fitted()
         return self._verdict.labels
 
     def set_threshold(
@@ -293,10 +296,13 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         """Which columns set each row apart, what similar rows hold, and which rows those are.
 
         `shares.idxmax(axis=1)` of the result names each row's leading column. `n_neighbors` is how
-        many training rows to list; it changes neither `shares` nor `expected`.
+        many training rows to list; it changes neither `shares` nor `expected`. X may be one
+        row, as a pandas Series.
         """
         import pandas as pd
 
+        if isinstance(X, pd.Series):
+            X = pd.DataFrame([X])
         rows = self._check_new_rows(X)
         count = min(check_count("n_neighbors", n_neighbors), len(self.outlier_scores_))
         require_memory(

@@ -5,9 +5,11 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from fastoutlier._display import ColumnFates
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import LARGEST_VALUE, check_rows, column_labels
 from fastoutlier.detectors.base import Detector, rows_of
+from fastoutlier.detectors.column_options import ColumnOptions
 from fastoutlier.detectors.state import Within
 from fastoutlier.detectors.training_tables import encode_for_fit
 from fastoutlier.graph.neighbor_graph import NeighborGraph
@@ -37,19 +39,20 @@ class TableDetector(Detector):
     def columns_(self) -> dict[str, str]:
         """What the fit did with each column, such as "number" or "left out: identifier"."""
         self._require_fitted()
-        return self._state.encoding.describe()
+        return ColumnFates(self._state.encoding.describe())
 
     def _check_rows(self, X: Any, min_rows: int, is_new: bool) -> np.ndarray:
         return check_rows(X, min_rows, gaps=True)
 
-    def _grouped_by(self) -> Any:
-        return getattr(self, "by", None)
+    def _column_options(self) -> ColumnOptions:
+        return ColumnOptions._make(getattr(self, name, None) for name in ColumnOptions._fields)
 
     def _takes_dates(self) -> bool:
         return True
 
     def _learn(self, X: Any, workers: Workers) -> Any:
-        rows = encode_for_fit(X, self._grouped_by(), self._weights, self._takes_dates(), workers)
+        options = self._column_options()
+        rows = encode_for_fit(X, options, self._weights, self._takes_dates(), workers)
         if rows is None:
             return super()._learn(X, workers)
         self._set_columns(len(rows.encoding.names), rows.feature_names)

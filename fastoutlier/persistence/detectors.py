@@ -9,6 +9,7 @@ import numpy as np
 import fastoutlier
 from fastoutlier._names import DETECTORS
 from fastoutlier.detectors.base import Detector
+from fastoutlier.detectors.column_options import entries_of
 from fastoutlier.detectors.table_detector import Cells, TableDetector
 from fastoutlier.detectors.weights import weigh
 from fastoutlier.persistence.encodings import (
@@ -37,7 +38,16 @@ from fastoutlier.tables.encoding import Encoding
 KINDS = tuple(DETECTORS.values())
 _ALL_KINDS = (*KINDS, "TableModel")
 _NESTED = ("estimator", "detector")  # the parameters that are detectors themselves
-_TABLE_SETTINGS = ("by", "scale", "threshold", "contamination", "n_jobs", "progress")
+_COLUMN_LISTS = ("columns", "ignore", "categorical")
+_TABLE_SETTINGS = (
+    "by",
+    *_COLUMN_LISTS,
+    "scale",
+    "threshold",
+    "contamination",
+    "n_jobs",
+    "progress",
+)
 
 
 def pack_unfitted(detector: Any) -> Tree:
@@ -55,14 +65,28 @@ def pack_unfitted(detector: Any) -> Tree:
     if (columns := parameters.get("spatial")) is not None:
         columns = columns if np.ndim(columns) else [columns]
         parameters["spatial"] = [c if isinstance(c, str) else int(c) for c in columns]
-    return {"kind": kind, "parameters": parameters}
+    return {"kind": kind, "parameters": _pack_column_lists(parameters)}
+
+
+def _pack_column_lists(parameters: Tree) -> Tree:
+    """The parameters, with a plain list for each that names columns. An unset one is left out."""
+    packed = {name: value for name, value in parameters.items() if name not in _COLUMN_LISTS}
+    for name in _COLUMN_LISTS:
+        if (value := parameters.get(name)) is not None:
+            packed[name] = entries_of(name, value)
+    return packed
+
+
+def _unpack_column_lists(parameters: Record) -> Tree:
+    return {name: parameters.values(name) for name in filter(parameters.has, _COLUMN_LISTS)}
 
 
 def unpack_unfitted(saved: Record) -> Any:
     detector = getattr(fastoutlier, saved.text("kind", _ALL_KINDS))()
     parameters = saved.record("parameters")
-    apart = *_NESTED, "metric_params", "spatial"
+    apart = *_NESTED, *_COLUMN_LISTS, "metric_params", "spatial"
     detector.set_params(**parameters.scalars(detector.get_params(), apart))
+    detector.set_params(**_unpack_column_lists(parameters))
     if parameters.has("spatial"):
         detector.set_params(spatial=parameters.values("spatial"))
     if parameters.has("metric_params"):
@@ -109,7 +133,7 @@ def unpack_detector(saved: Record) -> Any:
 def pack_table_model(model: TableModel) -> Tree:
     tree = {
         "kind": _kind_of(model),
-        "parameters": {name: getattr(model, name) for name in _TABLE_SETTINGS},
+        "parameters": _pack_column_lists({name: getattr(model, name) for name in _TABLE_SETTINGS}),
         "feature_names": _fitted_names(model),
         "detector": pack_detector(model.detector_),
         **pack_weights(model),
@@ -130,7 +154,8 @@ def unpack_table_model(saved: Record) -> TableModel:
         saved.require(features.width == detector.n_features_in_, "don't fit the detector", "widths")
         state = TableState(encoding, features, detector)
     names = unpack_names(saved, len(state.encoding.names))
-    settings = saved.record("parameters").scalars(_TABLE_SETTINGS)
+    parameters = saved.record("parameters")
+    settings = parameters.scalars(_TABLE_SETTINGS, _COLUMN_LISTS) | _unpack_column_lists(parameters)
     model = TableModel._from_state(state, names, **settings)
     model._weights = unpack_weights(saved)
     model._settle(unpack_given_scores(saved, model._weights, model.outlier_scores_))

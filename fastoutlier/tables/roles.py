@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -42,6 +42,7 @@ _SAMPLE = 2_000
 # The share of its values that may differ in a category: in text, and where the type declares one.
 _MOST_DISTINCT, _MOST_DECLARED = 0.5, 0.95
 _SUMMER_TIME = 3600
+_IDENTIFIER, _SELDOM = "identifier", "text that seldom repeats"
 _UNREADABLE = "neither numbers nor text"
 
 Role = Column | str  # a text is the reason to leave the column out
@@ -87,6 +88,17 @@ def choose_encoding(
     return Encoding(columns, left_out, names)
 
 
+def without_identifiers(batches: Sequence[Batch], choices: Choices, dates: bool) -> Choices:
+    """The choices, with each column left out that holds identifiers in these rows."""
+    left_out = dict(choices.left_out)
+    for name in batches[0].rows.schema.names:
+        if name not in (*choices.only, *choices.categorical):
+            found = _role(batches, name, choices, dates)
+            if (role := found() if callable(found) else found) in (_IDENTIFIER, _SELDOM):
+                left_out[name] = str(role)
+    return replace(choices, left_out=left_out)
+
+
 def _role(
     batches: Sequence[Batch], name: str, choices: Choices, dates: bool
 ) -> Role | Callable[[], Role]:
@@ -116,7 +128,7 @@ def _role(
     if not len(sample):
         return "empty"
     if not wanted and holds_identifiers(name, sample):
-        return "identifier"
+        return _IDENTIFIER
     if looks_numeric(sample, unit := usual_unit(sample)).mean() >= 0.5:
         return partial(_numbers, batches, name, unit, wanted, dates)
     if dates and looks_like_duration(sample).mean() > 0.5:
@@ -151,7 +163,7 @@ def _numbers(batches: Sequence[Batch], name: str, unit: str, wanted: bool, dates
         return reason
     counted = None if unit or (wanted and not dates) else date_unit(name, values)
     if counted is None and not wanted and are_identifiers(name, values, census.words.total()):
-        return "identifier"
+        return _IDENTIFIER
     if census.is_mixed():
         for batch, part in zip(batches, parts, strict=True):
             refuse_other_spelling(batch, name, part)
@@ -234,7 +246,7 @@ def _categories(
         most = most_distinct * n_rows
         may_differ = sum(map(len, distinct)) > most
         if may_differ and pc.count_distinct(pa.chunked_array(distinct)).as_py() > most:
-            return "identifier"
+            return _IDENTIFIER
     spellings: Counter[tuple[str, Any]] = Counter()
     for batch in batches:
         values, keys, places = read_spellings(batch, name)
@@ -248,7 +260,7 @@ def _categories(
     if reason := _too_few(counts.total(), n_rows, wanted):
         return reason
     if not wanted and len(counts) > max(2, most_distinct * counts.total()):
-        return "identifier" if counts.total() > n_rows / 2 else "text that seldom repeats"
+        return _IDENTIFIER if counts.total() > n_rows / 2 else _SELDOM
     keys = sorted(counts, key=lambda key: (-counts[key], key))
     return CategoryColumn(name, keys, [label_of[key] for key in keys])
 
