@@ -4,6 +4,7 @@ Each function draws on `ax`, or on a new figure, and returns the axes.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,10 @@ from sklearn.pipeline import Pipeline
 
 from fastoutlier._validation import check_count, check_rows, column_names
 from fastoutlier.detectors.base import Detector
+from fastoutlier.detectors.table_detector import TableDetector
 from fastoutlier.detectors.thresholds import check_threshold_settings
+from fastoutlier.tables.drawing import drawable
+from fastoutlier.tables.encoder import encode_training_array, encode_training_table
 
 try:
     from matplotlib import dates, ticker
@@ -82,6 +86,7 @@ def plot_outliers(
 
     `labels` is a detector fitted on X, or -1 (or True) for each outlier. More than two columns
     are projected on their first two principal axes. At most 20,000 rows of each kind are drawn.
+    X may hold text and gaps, which are encoded and filled as `TableModel` does it.
     """
     return _draw_points(*_view(X, labels, names, ax))
 
@@ -194,10 +199,24 @@ def _some(chosen: np.ndarray) -> np.ndarray:
     return np.random.default_rng(0).choice(rows, _MOST_POINTS, replace=False)
 
 
+def _numbers(X: Any, labels: Any) -> tuple[np.ndarray, Any]:
+    """X as finite numbers, and their names if they have any."""
+    if isinstance(labels, TableDetector) and not _fitted(labels)._state.encoding.is_plain:
+        table = labels._encode(X)  # only the columns that the model used
+    else:
+        with suppress(TypeError, ValueError):  # text or gaps; any other fault shows again below
+            return check_rows(X), column_names(X)
+        table = encode_training_table(X, dates=False) or encode_training_array(
+            check_rows(X, gaps=True)
+        )
+    rows, names = drawable(table.encoding, table.cells)
+    return rows, names or [f"feature {at}" for at in range(rows.shape[1])]
+
+
 def _view(X: Any, labels: Any, names: Any, ax: Axes | None) -> tuple[Axes, np.ndarray, np.ndarray]:
     """Named axes, two coordinates for each row, and which rows are outliers."""
-    rows, ax = check_rows(X), _axes(ax)
-    flagged, names = _flags(labels, len(rows)), column_names(X) if names is None else names
+    (rows, own_names), ax = _numbers(X, labels), _axes(ax)
+    flagged, names = _flags(labels, len(rows)), own_names if names is None else names
     names = [f"column {at}" for at in range(rows.shape[1])] if names is None else list(names)
     if len(names) < rows.shape[1] <= 2:
         raise ValueError(f"X has {rows.shape[1]} columns, but names has {len(names)}.")

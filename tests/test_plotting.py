@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastoutlier import LOF, PCOD, FlowDetector
+from fastoutlier import LOF, PCOD, FlowDetector, TableModel
 from fastoutlier.plotting import plot_cliques, plot_flows, plot_outliers, plot_scores
 
 X = np.vstack([np.random.default_rng(0).normal(size=(60, 2)), [[9, 9]]])
@@ -114,3 +114,16 @@ def test_the_timeline_of_a_zoned_feed_whose_first_poll_was_empty(ax):
     detector, times = FlowDetector(), pd.date_range("2024-01-01", periods=3, freq="h", tz="CET")
     plot_flows(pd.concat([detector.update([], []), detector.detect(times, [4, 5, 6])]), ax=ax)
     assert [time.hour for time in dates.num2date(ax.lines[1].get_xdata())] == [0, 1, 2]
+
+
+def test_a_frame_with_text_and_gaps(ax):
+    frame = pd.DataFrame(X, columns=["a", "b"]).assign(shop=["x", "y", None] * 20 + ["x"])
+    frame.loc[3, "a"] = np.nan
+    plot_outliers(frame, np.arange(61) == 60, ax=ax)
+    inliers, outliers = (np.asarray(points.get_offsets()) for points in ax.collections)
+    assert len(inliers) == 60
+    assert np.hypot(*outliers[0]) > np.hypot(*inliers.T).max()
+    ax.clear()
+    plot_outliers(frame, TableModel(LOF(), ignore="shop").fit(frame), ax=ax)
+    assert ax.get_xlabel() == "a"
+    assert [9, 9] in ax.collections[1].get_offsets().tolist()
