@@ -9,7 +9,7 @@ import pandas as pd
 
 from fastoutlier._atomic import atomic_write
 from fastoutlier.cli.summary import Summary
-from fastoutlier.tables.features import Features
+from fastoutlier.tables.drawing import drawable
 
 _FORMATS = (".png", ".svg", ".pdf")
 _MOST_LOCATIONS = 4
@@ -35,12 +35,7 @@ def draw_scores(name: str, summary: Summary, fitted_here: bool) -> None:
     left.set_title(type(detector).__name__, loc="left")
     inliers, outliers = summary.samples
     rows = np.concatenate([inliers.cells, outliers.cells])
-    names = None
-    features = summary.model._state.features or Features.of(rows, encoding, scale=True)
-    if encoding.width <= 2 and encoding.is_number.all():  # shown in their own units
-        rows, names = features.filled(rows), encoding.used
-    else:
-        rows = features.apply(rows)
+    rows, names = drawable(encoding, rows, summary.model._state.features)
     small = len(rows) == summary.n_scored <= _MOST_ROWS_FOR_CLIQUES
     if fitted_here and small and hasattr(detector, "cliques"):
         in_order = np.argsort(np.argsort(detector.labels_ < 0, kind="stable"))
