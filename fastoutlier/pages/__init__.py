@@ -1,0 +1,1 @@
+"""HTML pages that open offline: their frame, and the templates."""
