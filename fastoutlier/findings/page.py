@@ -23,7 +23,7 @@ def page_of(report: Report) -> str:
             {
                 "reason": clipped(cause.reason, LONGEST_REASON),
                 "rows": len(cause.rows),
-                "clear": int(flagged.is_clear[cause.rows].sum()),
+                "n_clear": int(flagged.is_clear[cause.rows].sum()),
                 "score": score_text(flagged.scores[cause.rows].max()),
                 "picture": cause_picture(flagged, cause),
             }

@@ -134,7 +134,7 @@ def scores_picture(scores: np.ndarray, thresholds: tuple[float, float]) -> Pictu
     tallest, step = max(part.max() for part in heights.values()), span / _SCORE_BINS
     for style, part in heights.items():
         for nth in np.flatnonzero(part):
-            x, tall = _MARGIN + nth * step, 112 * part[nth] / tallest
+            x, tall = _MARGIN + int(nth) * step, 112 * part[nth] / tallest
             picture.add("rect", style, x=x, y=base - tall, width=step - 1, height=tall)
     picture.add("line", x1=_MARGIN, x2=_MARGIN + span, y1=base, y2=base)
     for share, anchor in (0, "start"), (0.25, "middle"), (0.5, "middle"), (0.75, "middle"):
