@@ -47,7 +47,7 @@ def main():
     run(
         folder,
         "score tumours.csv --detector finflo --label diagnosis --top 5 "
-        "-o tumour_scores.csv --plot tumours.png",
+        "-o tumour_scores.csv --plot tumours.png --report tumours.html",
     )
 
     print(f"\n2. {options.rows:,} generated rows: clusters, with strays planted between them.")
@@ -65,7 +65,7 @@ def main():
     detector, seconds = timed(FINFLO(n_neighbors=20).fit, X)
     print(f"{len(X):,} rows scored exactly in {seconds:.2f} s: {len(X) / seconds:,.0f} a second.")
     print(f"{(detector.labels_ < 0).sum():,} outliers; {detector.pruned_.mean():.0%} were pruned.")
-    print(f"\nThe files and the picture are in {folder.resolve()}.")
+    print(f"\nThe files, the picture and the report, tumours.html, are in {folder.resolve()}.")
 
 
 if __name__ == "__main__":
