@@ -145,7 +145,7 @@ def _fit(
         part.set_params(progress=False)
     edges = np.cumsum([len(batch) for batch in batches])[:-1]
     cells = (model._state.features or model.detector_._state).cells
-    if weight or model._grouped_by() is not None:  # the model's cells aren't the files'
+    if weight or model._column_options().by is not None:  # the model's cells aren't the files'
         cells = model._state.encoding.encode(batches)
     return model, map(
         Scored, batches, np.split(cells, edges), np.split(model.outlier_scores_, edges)
