@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fastoutlier._atomic import atomic_write
@@ -65,17 +65,18 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def _as_lines(rows: pa.RecordBatch, separator: str) -> pa.Buffer:
-    columns, quoting = [], "none"
-    for cells in rows.columns:
-        if not (is_numeric(cells.type) or cells.type == pa.bool_()):
-            cells = defused(as_text(cells))
-            # Arrow quotes all text or none, and quoted numbers trip some readers.
-            if holds_any(cells, f'{separator}"\r\n'.encode()):
-                quoting = "needed"
-        columns.append(cells)
-    lines = pa.BufferOutputStream()
-    options = pyarrow.csv.WriteOptions(
-        include_header=False, delimiter=separator, quoting_style=quoting
-    )
-    pyarrow.csv.write_csv(pa.record_batch(columns, rows.schema.names), lines, options)
-    return lines.getvalue()
+    """Arrow's writer quotes all text or none, and quoted numbers trip some readers."""
+    columns = [_as_fields(cells, separator) for cells in rows.columns]
+    fields = pc.binary_join_element_wise(*columns, separator, null_handling="replace")
+    lines = pc.binary_join_element_wise(fields, "", "\n")
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
+
+
+def _as_fields(cells: pa.Array, separator: str) -> pa.Array:
+    if is_numeric(cells.type) or cells.type == pa.bool_():
+        return as_text(cells)
+    text, marks = defused(as_text(cells)), f'{separator}"\r\n'
+    if not holds_any(text, marks.encode()):
+        return text
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(text, f"[{marks}]"), quoted, text)

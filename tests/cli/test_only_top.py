@@ -10,7 +10,7 @@ def test_only_top_writes_the_highest_rows_of_a_knn_fit_in_order(run, output):
     table[250:].to_csv("two.csv", index=False)
     run("score one.csv two.csv -d knn -k 7 -o all.csv")
     printed = run(f"score one.csv two.csv --only-top 12 -k 7 -o {output}").stdout
-    expected = pd.read_csv("all.csv").nlargest(12, "outlier_score").drop(columns="is_outlier")
+    expected = pd.read_csv("all.csv").nlargest(12, "outlier_score").iloc[:, :4]
     found = pd.read_csv(output) if output.endswith("csv") else pd.read_parquet(output)
     pd.testing.assert_frame_equal(found, expected.reset_index(drop=True))
     assert printed.splitlines()[3].split()[0] == str(expected.index[0] + 1)
