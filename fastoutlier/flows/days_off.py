@@ -49,7 +49,9 @@ def _calendar(code: str) -> Any:
 
     country, _, region = code.strip().upper().partition("-")
     try:
-        return country_holidays(country, subdiv=region or None)
+        whole = country_holidays(country)
+        names = {name.upper(): name for name in (*whole.subdivisions, *whole.subdivisions_aliases)}
+        return country_holidays(country, subdiv=names.get(region, region) or None)
     except NotImplementedError as error:
         raise ValueError(
             f"holidays {code!r} is no code such as 'US' or 'US-MN': {error}."

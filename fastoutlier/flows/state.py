@@ -80,6 +80,7 @@ def _blank_history(settings: Settings, n_locations: int) -> History:
         "coverage": ((COVERAGE_DAYS,), np.int64),
         "run": ((6,), np.float64),
         "stride": ((2,), np.int64),
+        "gaps": ((3,), np.int64),
         "warmed": ((1,), np.bool_),
         **dict.fromkeys(("n_recent", "day", "warm_at"), ((1,), np.int64)),
         **dict.fromkeys(("level", "threshold", "largest_flow", "before"), ((1,), np.float64)),

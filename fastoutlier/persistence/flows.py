@@ -157,6 +157,7 @@ def _unpack_history(saved: Record, blank: History, seen: np.ndarray) -> History:
         before=array("before", -1, _MOST_FLOW),
         run=array("run", 0, _MOST_FLOW**2),
         stride=array("stride", 0, blank.flows.shape[3]),
+        gaps=array("gaps", 0, 2**31),
     )
     fits = not (blank.flows.shape[3] % history.stride.clip(1)).any()
     saved.require(fits, "is no share of a window", "stride")

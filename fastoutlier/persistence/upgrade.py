@@ -74,7 +74,7 @@ def _as_read(tree: Any) -> Any:
 
 
 def _upgrade_flows(tree: Tree, version: int) -> None:
-    """Scores now always have context. What format 1 didn't follow starts blank."""
+    """Scores now always have context. What a format didn't follow starts blank."""
     saved = Record(tree)
     saved.record("parameters")
     tree["parameters"].pop("context", None)
@@ -86,6 +86,9 @@ def _upgrade_flows(tree: Tree, version: int) -> None:
         saved.record("history")
         tree["history"] |= {"before": np.zeros((n, 1)), "run": np.zeros((n, 6))}
         tree["history"]["stride"] = np.zeros((n, 2), np.int64)
+    saved.record("history")
+    n = len(saved.array("closed_until", np.int64, (None,)))
+    tree["history"].setdefault("gaps", np.zeros((n, 3), np.int64))
 
 
 def _upgrade_parts(tree: Any, version: int) -> None:

@@ -51,6 +51,7 @@ class History(NamedTuple):
     before: np.ndarray  # the divergence of the window before; 0 if it had none
     run: np.ndarray  # (6,), the latest run of equal flows, as faults.py keeps it
     stride: np.ndarray  # (2,), as followed (0 if as learnt), and in the last window
+    gaps: np.ndarray  # (3,), in windows, as intervals.py keeps them
 
 
 @helper
@@ -67,6 +68,7 @@ def start_over(history: History, warm_at: int) -> None:
     history.before[0] = 0.0
     history.run[:] = 0.0
     history.stride[:] = 0
+    history.gaps[:] = 0
 
 
 @kernel

@@ -5,7 +5,10 @@ import math
 import numpy as np
 
 from fastoutlier._kernels.flows.history import History, past_slot, usual_flow, usual_steps
-from fastoutlier._kernels.jit import helper
+from fastoutlier._kernels.jit import helper, kernel
+
+# The fields of History.gaps: since the last row, before that row, and what each row now covers.
+_SINCE, _BEFORE, _COVERED = range(3)
 
 
 @helper
@@ -84,3 +87,48 @@ def follow_interval(
     if current != learnt:
         _resample(totals, exposures, spare, current, learnt, offset)
     return -(-current // learnt)
+
+
+@kernel
+def _usual_total(history: History, library: int, weekday: int, n_windows: int) -> float:
+    """The usual flow of this many windows, from the library's time of day on. NaN if unknown."""
+    n_libraries, _, n_steps = history.flows.shape
+    total = 0.0
+    for ahead in range(n_windows):
+        later = (library + 2 * ahead) % n_libraries
+        if not history.variances[later] and not history.n_fitted[later]:
+            return np.nan
+        for root in history.profiles[later, weekday]:
+            total += root**2 + history.variances[later]
+    return history.level[0] * total * usual_steps(history) / n_steps
+
+
+@helper
+def own_share(
+    history: History, library: int, weekday: int, totals: np.ndarray, exposures: np.ndarray
+) -> float:
+    """Cut a row that now covers several windows down to this one's share, and return that."""
+    gaps, n_rows = history.gaps, 0
+    for exposure in exposures:
+        n_rows += exposure > 0
+    gaps[_SINCE] += 1
+    if not n_rows:
+        return 1.0
+    gap, is_regular = gaps[_SINCE], gaps[_SINCE] == gaps[_BEFORE]
+    gaps[_SINCE], gaps[_BEFORE] = 0, gap
+    if n_rows > 1 or gap < max(gaps[_COVERED], 2):
+        gaps[_COVERED] = 0
+        return 1.0
+    covered = max(gaps[_COVERED], 1)
+    usual = _usual_total(history, library, weekday, covered)
+    if is_regular and gap > covered:
+        # Rows that were lost leave regular gaps too, but with no more in each row.
+        longer = _usual_total(history, library, weekday, gap)
+        if totals.sum() > np.sqrt(usual * longer) and totals.sum() > usual + 2 * np.sqrt(usual + 1):
+            gaps[_COVERED], usual = gap, longer
+    if not (gaps[_COVERED] and usual > 0):
+        return 1.0
+    share = (_usual_total(history, library, weekday, 1) + 1e-9) / usual
+    for step in range(len(totals)):
+        totals[step] *= share
+    return share

@@ -5,6 +5,7 @@ import numpy as np
 from fastoutlier._kernels.jit import helper, kernel
 
 MIN_SAME_WEEKDAY = 3
+LEVEL_DAYS, _LASTING_DAYS = 9, 5
 _MAD_TO_SPREAD = 1.4826
 _CLIP = 3.0  # spreads
 _BLOCK_VEHICLES = 50.0
@@ -165,12 +166,8 @@ def fit_profiles(
 
 
 @kernel
-def updated_level(observed: np.ndarray, usual: np.ndarray, level: float) -> float:
-    """The median ratio of observed to usual flow, in windows given oldest first.
-
-    Quiet windows are pooled until their ratio means something. With too little traffic, the level
-    stays.
-    """
+def _ratios(observed: np.ndarray, usual: np.ndarray, level: float) -> np.ndarray:
+    """The levels that windows show. Quiet ones are pooled until their ratio means something."""
     ratios = np.empty(len(observed))
     n_blocks = 0
     seen = expected = 0.0
@@ -178,10 +175,41 @@ def updated_level(observed: np.ndarray, usual: np.ndarray, level: float) -> floa
         seen += observed[w]
         expected += level * usual[w]
         if expected >= _BLOCK_VEHICLES:
-            ratios[n_blocks] = (seen + 1.0) / (expected + 1.0)
+            ratios[n_blocks] = level * (seen + 1.0) / (expected + 1.0)
             n_blocks += 1
             seen = expected = 0.0
-    return level * _median(ratios[:n_blocks]) if n_blocks >= _MIN_BLOCKS else level
+    return ratios[:n_blocks]
+
+
+@kernel
+def updated_level(
+    observed: np.ndarray, usual: np.ndarray, scores: np.ndarray, threshold: float, level: float
+) -> float:
+    """The median ratio of observed to usual flow, in LEVEL_DAYS of windows given oldest first.
+
+    Alarms can take it out of the calm windows' middle two thirds only if each of the latest
+    days agrees. With too little traffic, the level stays.
+    """
+    ratios = _ratios(observed, usual, level)
+    if len(ratios) < _MIN_BLOCKS:
+        return level
+    calm_observed, calm_usual = observed.copy(), usual.copy()
+    for w, score in enumerate(scores):
+        if score > threshold:
+            calm_observed[w] = calm_usual[w] = 0.0
+    overall, calm, without = _median(ratios), _ratios(calm_observed, calm_usual, level), level
+    if len(calm) >= _MIN_BLOCKS:
+        if select(calm, len(calm) // 6) <= overall <= select(calm, 5 * len(calm) // 6):
+            return overall
+        without = _median(calm)
+    middle, day = np.sqrt(overall * without), len(observed) // LEVEL_DAYS
+    for first in range(len(observed) - _LASTING_DAYS * day, len(observed), day):
+        excess = 0.0
+        for w in range(first, first + day):
+            excess += observed[w] - middle * usual[w]
+        if excess * (overall - without) <= 0:
+            return without
+    return overall
 
 
 @kernel

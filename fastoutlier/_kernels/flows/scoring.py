@@ -27,8 +27,9 @@ from fastoutlier._kernels.flows.history import (
     usual_flow,
     usual_steps,
 )
-from fastoutlier._kernels.flows.intervals import follow_interval
+from fastoutlier._kernels.flows.intervals import follow_interval, own_share
 from fastoutlier._kernels.flows.profiles import (
+    LEVEL_DAYS,
     MIN_SAME_WEEKDAY,
     fit_profiles,
     select,
@@ -41,7 +42,6 @@ from fastoutlier._kernels.jit import helper, kernel
 
 STATUSES = ("normal", "anomaly", "warmup", "missing", "stuck")
 _NORMAL, _ANOMALY, _WARMUP, _MISSING, _STUCK = range(5)
-_LEVEL_DAYS = 9
 _MIN_LIBRARY = 2
 _REFIT_SHARE = 3  # profiles are fitted anew once a third of the library is new
 _MIN_SCORES = 8
@@ -58,10 +58,11 @@ def _begin_day(history: History, rules: Rules) -> None:
         for age in range(len(coverage) - 1, 0, -1):
             coverage[age] = coverage[age - 1]
         coverage[0] = 0
-    span = _LEVEL_DAYS * (DAY // rules.window)
+    span = LEVEL_DAYS * (DAY // rules.window)
     if rules.adapt and n_recent >= span:
         observed, usual = latest(recent[1], n_recent, span), latest(recent[2], n_recent, span)
-        history.level[0] = updated_level(observed, usual, history.level[0])
+        scores, threshold = latest(recent[0], n_recent, span), history.threshold[0]
+        history.level[0] = updated_level(observed, usual, scores, threshold, history.level[0])
 
     history.threshold[0] = rules.threshold
     if np.isnan(rules.threshold):
@@ -209,6 +210,7 @@ def score_windows(
         library = 2 * (local % DAY // rules.window) + day_off if rules.seasonal else 0
         before, history.before[0] = history.before[0], 0.0
 
+        share = own_share(history, library, weekday, totals[w], exposures[w])
         hide_stuck_steps(history, totals[w], exposures[w])
         copies = follow_interval(history, library, weekday, totals[w], exposures[w], spare)
         n_present = _read_flows(totals[w], exposures[w], flows)
@@ -222,7 +224,7 @@ def score_windows(
         if history.n_fitted[library]:
             usual = history.level[0] * usual_flow(history, library, weekday, exposures[w])
         if is_stuck(history, rules, library, flows, copies, totals[w].sum() - usual):
-            expected[w], statuses[w] = usual, _STUCK
+            expected[w], statuses[w] = usual / share, _STUCK
             continue
         for flow in flows:
             if flow > history.largest_flow[0]:
@@ -261,7 +263,7 @@ def score_windows(
         history.recent[2, place] = usual
         history.n_recent[0] += 1
         if local >= history.warm_at[0]:
-            expected[w], scores[w] = history.level[0] * usual, score
+            expected[w], scores[w] = history.level[0] * usual / share, score
             statuses[w] = _ANOMALY if score > history.threshold[0] else _NORMAL
 
         if statuses[w] != _ANOMALY:
