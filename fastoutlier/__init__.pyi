@@ -25,6 +25,7 @@ from fastoutlier.flows.detector import FlowDetector as FlowDetector
 from fastoutlier.flows.detector import FlowWarning as FlowWarning
 from fastoutlier.flows.divergence import kl_neighbors as kl_neighbors
 from fastoutlier.flows.knnfs import KNNFS as KNNFS
+from fastoutlier.flows.network import events as events
 from fastoutlier.graph.building import knn_graph as knn_graph
 from fastoutlier.graph.neighbor_graph import NeighborGraph as NeighborGraph
 from fastoutlier.graph.transformer import KNeighborsTransformer as KNeighborsTransformer

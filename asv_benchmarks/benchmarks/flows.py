@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fastoutlier import KNNFS, FlowDetector, kl_neighbors
+from fastoutlier import KNNFS, FlowDetector, events, kl_neighbors
 
 from .timing import sized
 from .workloads import (
@@ -79,6 +79,19 @@ class Counts:
 
     def time_detect_a_year(self):
         FlowDetector("1h", "15min").detect(self.times, self.counts, self.locations)
+
+
+class Events:
+    timeout = 300
+
+    def setup(self):
+        (counts := Counts()).setup()
+        self.windows = FlowDetector("1h", "15min").detect(
+            counts.times, counts.counts, counts.locations
+        )
+
+    def time_events_of_a_year(self):
+        events(self.windows)
 
 
 class LongFeed:
