@@ -1,6 +1,5 @@
 """Reads the times, counts and locations of `flows` from files, long or wide."""
 
-import re
 import unicodedata
 import warnings
 from collections import Counter
@@ -13,15 +12,15 @@ import pyarrow.compute as pc
 
 from fastoutlier.cli.files import choose_column, choose_columns
 from fastoutlier.cli.settings import FlowSettings
+from fastoutlier.cli.wide_days import columns_of_a_day, interval_starts
 from fastoutlier.flows.detector import FlowDetector, FlowWarning
-from fastoutlier.tables.batch import Batch, distinct_names
+from fastoutlier.tables.batch import Batch
 from fastoutlier.tables.categories import category_key
 from fastoutlier.tables.dates import TimeSpelling, join_times, read_times
 from fastoutlier.tables.numbers import read_numbers
 from fastoutlier.tables.reading import Table
 
-_CLOCK_TIME = re.compile(r"\D*(\d\d??)(?:[:.h_]?([0-5]\d))?(?!\d)")
-_MINUTES_PER_COLUMN = (5, 10, 15, 30, 60)
+_MIDNIGHT = r"[ T]00:00(:00(\.0+)?)?(Z|[+-]\d\d:?\d\d)?$"
 
 
 class FlowRows:
@@ -42,8 +41,7 @@ class FlowRows:
         time = choose_columns([options.time], table)
         count = options.count and choose_column(options.count, table, "--count")
         location = options.location and choose_column(options.location, table, "--location")
-        names = [] if count else table.schema.names
-        of_a_day = _columns_of_a_day(names) or _columns_of_a_day(sorted(names, key=_by_time))
+        of_a_day = [] if count else columns_of_a_day(table.schema.names, table.source.name)
         places, wide = [], []
         for batch in table.batches():
             self.rows_of[id(batch.source)] += len(batch)
@@ -59,19 +57,21 @@ class FlowRows:
         times = read_times(clocks, " ".join(time), self._spelling)
         if times.hasnans:
             _note_blank_times(clocks, times)
-        if of_a_day and times.equals(times.normalize()):
-            if set(of_a_day) <= set(distinct_names([""] * len(names))):
-                raise ValueError(
-                    f"{table.source.name} has a row for each day, but no header to say which "
-                    "columns are hours. Add one, or name the counts with --count."
-                )
+        if of_a_day:
             n = len(of_a_day)
             for batch in wide:
                 self._counts.append(
                     np.ravel([read_numbers(batch, c, whole=True) for c in of_a_day], "F")
                 )
-            times = times.repeat(n) + np.tile(np.arange(n) * (1440 // n), len(times)).view("m8[m]")
+            times = interval_starts(times, n, table.source.name)
             places = [part.repeat(n) for part in places]
+        elif not count and _are_days(times[:1000].dropna()):
+            warnings.warn(
+                f"{table.source.name}: each row is counted as one vehicle, yet all have one "
+                "time of day. No columns are named for a day's hours; give --count.",
+                FlowWarning,
+                stacklevel=1,
+            )
         self._times.append(times)
         self._places += places
 
@@ -118,28 +118,18 @@ def _time_column(batch: Batch, columns: Sequence[str]) -> Batch:
     if len(columns) == 1:
         cells = batch.cells(columns[0])
     else:
-        cells = pc.binary_join_element_wise(*map(batch.text, columns), " ")
+        dates = pc.replace_substring_regex(batch.text(columns[0]), _MIDNIGHT, "")
+        clocks = (_clock_text(batch, column) for column in columns[1:])
+        cells = pc.binary_join_element_wise(dates, *clocks, " ")
     return Batch(pa.record_batch({" ".join(columns): cells}), batch.source, batch.place)
 
 
-def _minutes(name: str) -> float:
-    time = _CLOCK_TIME.match(name)
-    return 60 * int(time[1]) + int(time[2] or 0) if time else np.nan
+def _clock_text(batch: Batch, column: str) -> pa.Array:
+    if not pa.types.is_duration(batch.kind(column)):
+        return batch.text(column)
+    elapsed = batch.cells(column).cast(pa.duration("us"), safe=False).cast(pa.int64())
+    return elapsed.cast(pa.time64("us")).cast(pa.string())
 
 
-def _by_time(name: str) -> tuple[str, float]:
-    """Puts HR_1, HR_10, HR_11 back in order."""
-    return re.sub(r"\d", "", name), np.nan_to_num(_minutes(name))
-
-
-def _columns_of_a_day(names: Sequence[str]) -> list[str]:
-    """The run of columns that are named for a day's intervals, by their starts or their ends."""
-    minutes = np.array([_minutes(name) for name in names])
-    for interval in _MINUTES_PER_COLUMN:
-        starts = np.arange(0, 24 * 60, interval)
-        for first in range(len(names) - len(starts) + 1):
-            span = slice(first, first + len(starts))
-            # Modulo twelve hours, which also reads "12 AM", "1 AM" and so on.
-            if set((minutes[span] - starts) % 720) in ({0}, {interval}):
-                return list(names[span])
-    return []
+def _are_days(times: pd.DatetimeIndex) -> bool:
+    return times.nunique() > 2 and (times - times.normalize()).nunique() == 1

@@ -6,22 +6,27 @@ from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from filelock import FileLock
 
 import fastoutlier
 from fastoutlier._atomic import atomic_write
-from fastoutlier._wording import counted
-from fastoutlier.cli.files import check_outputs
+from fastoutlier.cli.files import check_outputs, check_page
+from fastoutlier.cli.flow_page import page_of
 from fastoutlier.cli.flow_rows import FlowRows
+from fastoutlier.cli.flow_summary import summary_lines
 from fastoutlier.cli.pictures import check_picture, draw_flows
+from fastoutlier.cli.retries import LastRun
 from fastoutlier.cli.settings import FlowSettings
 from fastoutlier.cli.summary import file_lines
-from fastoutlier.cli.terminal import aligned, shortened, show
-from fastoutlier.flows.alarms import incidents
+from fastoutlier.cli.terminal import show
+from fastoutlier.flows.alarms import incidents_of
+from fastoutlier.flows.days import Days
 from fastoutlier.flows.detector import FlowDetector, WarmupWarning
-from fastoutlier.persistence import write_model
+from fastoutlier.flows.network import events_of
 from fastoutlier.tables.reading import open_tables
 from fastoutlier.tables.settings import ReadSettings
 from fastoutlier.tables.writing import is_parquet, table_writer
@@ -32,16 +37,26 @@ _CHANGEABLE = ("holidays", "alarm_rate")
 
 
 def detect_flows(files: Sequence[str], read: ReadSettings, options: FlowSettings) -> None:
-    check_outputs([options.output, options.plot, options.state], files)
+    check_outputs([options.output, *_other_outputs(options)], files)
+    for name in filter(None, (options.output, options.events, options.incidents)):
+        is_parquet(name)  # refuses a name of no known format
+    if "-" in (options.events, options.incidents):
+        raise ValueError("--events and --incidents need a file's name.")
     check_picture(options.plot)
+    check_page(options.report)
+    if not options.plot and (options.plot_location or options.plot_from or options.plot_to):
+        raise ValueError("--plot-location, --plot-from and --plot-to need --plot.")
     # A second run on the same state waits here. The system lifts the lock of one that is killed.
     with FileLock(f"{os.path.realpath(options.state)}.lock") if options.state else nullcontext():
         _run(files, read, options)
 
 
+def _other_outputs(options: FlowSettings) -> list[str | None]:
+    return [options.events, options.incidents, options.report, options.plot, options.state]
+
+
 def _run(files: Sequence[str], read: ReadSettings, options: FlowSettings) -> None:
     output, state = options.output, options.state
-    typed = bool(output and is_parquet(output))
     detector = _detector(options)
     feed = FlowRows(options, detector)
     with open_tables(files, read) as tables:
@@ -49,21 +64,52 @@ def _run(files: Sequence[str], read: ReadSettings, options: FlowSettings) -> Non
             feed.read(table)
     if not (feed.rows_of or state):
         raise ValueError(f"{tables[0].source.name} has no data rows.")
-    keep_open = state and not options.flush
-    warnings.simplefilter("ignore", WarmupWarning)  # the report says so
-    windows = (detector.update if keep_open else detector.detect)(*feed.arguments())
-    lines = file_lines(tables, feed.rows_of) + _report(windows, options)
+    warnings.simplefilter("ignore", WarmupWarning)  # the summary says so
+    rows = feed.arguments()
+    last_run = LastRun(state, rows) if state else None
+    windows = last_run.windows() if last_run else None
+    if windows is None:
+        _refuse_old_rows(detector, rows, options)
+        windows = (detector.update if state and not options.flush else detector.detect)(*rows)
+    elif options.flush and len(rest := detector.flush()):
+        windows = pd.concat([windows, rest], ignore_index=True) if len(windows) else rest
+    days = Days(windows, "flows")
+    incidents = incidents_of(days, options.min_windows, options.max_lull)
+    events, incidents = events_of(days, incidents), incidents.drop(columns="place")
+    lines = file_lines(tables, feed.rows_of) + summary_lines(windows, events, incidents, options)
 
     # Files are replaced last, and the state last of all, so that a failed run can be made again.
     with ExitStack() as stack:
-        if state:
-            write_model(detector, stack.enter_context(atomic_write(state)))
+        if last_run:
+            last_run.write(stack, detector, windows)
         if options.plot:
-            draw_flows(stack.enter_context(atomic_write(options.plot)), options.plot, windows)
-        if output:
-            rows = _as_rows(windows, typed)
-            stack.enter_context(table_writer(output, rows.schema))(rows)
-        show(lines, output, options.plot, state)
+            draw_flows(stack.enter_context(atomic_write(options.plot)), windows, options)
+        if options.report:
+            page = page_of(days, events, f"Traffic in {os.path.basename(tables[0].source.name)}")
+            stack.enter_context(atomic_write(options.report)).write(page.encode(errors="replace"))
+        for name, frame in (
+            (options.events, events),
+            (options.incidents, incidents),
+            (output, windows),
+        ):
+            if name:
+                batch = _as_rows(frame, is_parquet(name))
+                stack.enter_context(table_writer(name, batch.schema))(batch)
+        show(lines, output, *_other_outputs(options))
+
+
+def _refuse_old_rows(detector: FlowDetector, rows: tuple[Any, ...], options: FlowSettings) -> None:
+    """An earlier run's rows would give no window, and so empty the files that it wrote."""
+    times, _, places = rows
+    closed, outputs = detector.state.closed_until, [options.output, *_other_outputs(options)[:-1]]
+    if not (len(times) and len(closed) and any(name and os.path.exists(name) for name in outputs)):
+        return
+    codes = np.zeros(len(times), int) if places is None else places.codes
+    if codes.max() < len(closed) and (times.as_unit("us").asi8 < closed[codes]).all():
+        raise ValueError(
+            f"{options.state} has closed the windows of all these rows already. "
+            "The earlier output is kept."
+        )
 
 
 def _detector(options: FlowSettings) -> FlowDetector:
@@ -91,43 +137,13 @@ def _detector(options: FlowSettings) -> FlowDetector:
     return detector
 
 
-def _as_rows(windows: pd.DataFrame, typed: bool) -> pa.RecordBatch:
-    columns = {name: pa.array(windows[name], from_pandas=True) for name in windows}
-    for name in ("location", "status"):
+def _as_rows(frame: pd.DataFrame, typed: bool) -> pa.RecordBatch:
+    columns = {name: pa.array(frame[name], from_pandas=True) for name in frame}
+    for name in columns.keys() & {"location", "status", "kind", "direction"}:
         columns[name] = columns[name].cast(pa.string())
+    if "locations" in columns:
+        lists = columns["locations"].cast(pa.list_(pa.string()))
+        columns["locations"] = lists if typed else pc.binary_join(lists, "; ")
     for name in () if typed else ("start", "end"):
         columns[name] = columns[name].cast(pa.timestamp("s", columns[name].type.tz))
     return pa.record_batch(columns)
-
-
-def _report(windows: pd.DataFrame, options: FlowSettings) -> list[str]:
-    statuses = windows["status"].value_counts()
-    events = incidents(windows, min_windows=options.min_windows, max_lull=options.max_lull)
-    places = f" at {counted(windows['location'].nunique(), 'location')}" if options.location else ""
-    tally = ", ".join(f"{n:,} {status}" for status, n in statuses.items() if n)
-    lines = [f"{counted(len(windows), 'window')}{places}{': ' if tally else ''}{tally}."]
-    if statuses.get("warmup") and not (statuses.get("normal") or statuses.get("anomaly")):
-        lines.append("No window lies past the warm-up. Give more rows, or a shorter --warmup.")
-    shown = events.sort_values("severity", ascending=False, kind="stable")[: options.top]
-    some = f"; the {len(shown):,} most severe" if 0 < len(shown) < len(events) else ""
-    lines.append(f"{counted(len(events), 'incident')}{some}{':' if len(shown) else '.'}")
-    rows = [["location", "start", "end", "flow", "observed", "expected", "score", "severity"]] + [
-        [
-            shortened(str(event.location)),
-            f"{event.start:%a %Y-%m-%d %H:%M}",
-            f"{event.end:%Y-%m-%d %H:%M}",
-            event.direction if event.kind == "traffic" else event.kind,
-            _number(event.observed, ",.0f"),
-            _number(event.expected, ",.0f"),
-            _number(event.peak_score, ".3g"),
-            _number(event.severity, ",.1f"),
-        ]
-        for event in shown.itertuples()
-    ]
-    first = 0 if options.location else 1
-    table = aligned([row[first:] for row in rows], "<<<<>>>>"[first:])
-    return [*lines, "", *table] if len(shown) else lines
-
-
-def _number(value: float, form: str) -> str:
-    return "-" if pd.isna(value) else format(value, form)

@@ -140,7 +140,13 @@ def fit(files: list[str], output: str, **rest: Any) -> None:
 )
 @click.option("--state", metavar="FILE", help="Resume from this file if it exists, and update it.")
 @click.option("--flush", is_flag=True, help="With --state, close the open windows too.")
+@click.option("--events", metavar="FILE", help="Write the events as a table.")
+@click.option("--incidents", metavar="FILE", help="Write the incidents as a table.")
+@options.report
 @options.plot
+@click.option("--plot-location", metavar="NAME", help="[default: those with the most alarms]")
+@click.option("--plot-from", type=click.DateTime(["%Y-%m-%d"]), help="The first day to draw.")
+@click.option("--plot-to", type=click.DateTime(["%Y-%m-%d"]), help="The last day to draw.")
 @options.top
 @options.jobs
 @options.reading

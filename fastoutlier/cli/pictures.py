@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 
 from fastoutlier._atomic import atomic_write
+from fastoutlier.cli.settings import FlowSettings
 from fastoutlier.cli.summary import Summary
+from fastoutlier.tables.batch import listed
+from fastoutlier.tables.categories import category_key
 from fastoutlier.tables.drawing import drawable
 
 _FORMATS = (".png", ".svg", ".pdf")
@@ -48,17 +51,28 @@ def draw_scores(name: str, summary: Summary, fitted_here: bool) -> None:
         _save(figure, stream, name)
 
 
-def draw_flows(stream: BinaryIO, name: str, windows: pd.DataFrame) -> None:
-    """A timeline for each of the locations with the most anomalous windows."""
+def draw_flows(stream: BinaryIO, windows: pd.DataFrame, options: FlowSettings) -> None:
+    """A timeline for the chosen location, or for those with the most anomalous windows."""
     from fastoutlier import plotting
 
+    if wanted := options.plot_location:
+        known = windows["location"].dropna().unique()
+        found = [name for name in known if category_key(str(name)) == category_key(wanted)]
+        if not found:
+            raise ValueError(f"No window is at {wanted!r}. The locations are {listed([*known])}.")
+        windows = windows[windows["location"] == found[0]]
+    if options.plot_from or options.plot_to:
+        days = windows["start"].dt.tz_localize(None).dt.normalize()
+        windows = windows[days.between(options.plot_from or days, options.plot_to or days)]
+        if windows.empty:
+            raise ValueError("No window lies from --plot-from to --plot-to.")
     alarms = (windows["status"] == "anomaly").groupby(windows["location"]).sum()
     locations = list(alarms.nlargest(_MOST_LOCATIONS).index) or [None]
     figure = _figure(12, 0.8 + 2.4 * len(locations))
     panels = figure.subplots(len(locations), sharex=True, squeeze=False)[:, 0]
     for location, panel in zip(locations, panels, strict=True):
         plotting.plot_flows(windows, location, ax=panel)
-    _save(figure, stream, name)
+    _save(figure, stream, str(options.plot))
 
 
 def _figure(width: float, height: float) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from datetime import datetime
 from typing import Any, Literal, TypeVar
 
 Group = TypeVar("Group")
@@ -75,6 +76,12 @@ class FlowSettings:
     time_unit: str | None
     state: str | None
     flush: bool
+    events: str | None
+    incidents: str | None
+    report: str | None
     plot: str | None
+    plot_location: str | None
+    plot_from: datetime | None
+    plot_to: datetime | None
     top: int
     jobs: int

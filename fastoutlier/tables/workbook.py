@@ -3,7 +3,8 @@
 import csv
 import re
 from collections.abc import Iterator
-from itertools import islice
+from datetime import date, time, timedelta
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,10 @@ def save_sheet_as_csv(path: Path, source: Source, wanted: str | None, target: Pa
             texts = (cell for row in _head(sheet) for cell in row if isinstance(cell, str))
             source.decimal = source.decimal or ("," if any(map(_COMMA.fullmatch, texts)) else ".")
             for row in sheet.iter_rows():
-                cells = [_spelled(cell, source.decimal) for cell in row]
+                cells = [
+                    _spelled(cell, source.decimal, isinstance(before, time))
+                    for before, cell in pairwise([None, *row])
+                ]
                 writer.writerow(cells if any(cells) else ())
             return str(sheet.name)
     except calamine.CalamineError as error:
@@ -83,7 +87,13 @@ def _is_notes(sheet: Any) -> bool:
     return sheet.height < 50 and rows_with_numbers < 3
 
 
-def _spelled(cell: Any, decimal: str) -> str:
+def _spelled(cell: Any, decimal: str, ends_day: bool) -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0").replace(".", decimal)
+    if isinstance(cell, timedelta):  # 24:00 is one day, to a spreadsheet
+        minutes, seconds = divmod(cell.total_seconds(), 60)
+        if minutes >= 0 and seconds.is_integer():
+            return f"{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:02.0f}"
+    if isinstance(cell, date) and str(cell).removesuffix(" 00:00:00") == "1900-01-01":
+        return "24:00:00" if ends_day else str(cell)
     return str(cell)
