@@ -84,8 +84,9 @@ def test_a_histogram_is_of_deviations_in_spreads_at_the_level():
 def test_the_level_is_the_usual_ratio_of_observed_to_usual_flow(ratio):
     usual = np.linspace(1e5, 1e6, 99)
     observed = usual * np.tile([ratio, ratio, 50], 33)
-    assert updated_level(observed, usual, 2.0) == pytest.approx(ratio, rel=1e-4)
-    assert updated_level(observed / 1e8, usual / 1e8, 2.0) == 2  # too few vehicles to tell
+    scores = np.zeros(99)
+    assert updated_level(observed, usual, scores, 1.0, 2.0) == pytest.approx(ratio, rel=1e-4)
+    assert updated_level(observed / 1e8, usual / 1e8, scores, 1.0, 2.0) == 2  # too few vehicles
 
 
 def test_the_fence_is_tukeys_on_logarithms():
