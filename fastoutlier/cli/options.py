@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from fastoutlier._names import DETECTORS
+from fastoutlier.tables.folders import expanded
 
 Decorator = Callable[[Any], Any]
 
@@ -50,7 +51,9 @@ def _columns(name: str, purpose: str) -> Decorator:
     return click.option(name, multiple=True, metavar="A,B", help=purpose)
 
 
-files = click.argument("files", nargs=-1, required=True)
+files = click.argument(
+    "files", nargs=-1, required=True, callback=lambda context, option, names: expanded(names)
+)
 plot = click.option("--plot", metavar="FILE", help="Draw the result as .png, .svg or .pdf.")
 report = click.option("--report", metavar="FILE", help="Write the findings as one .html page.")
 top = click.option(

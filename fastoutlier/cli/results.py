@@ -102,11 +102,11 @@ class ResultTable:
 
 
 def _fits_a_float(column: Column) -> TypeGuard[NumberColumn]:
-    """float64 would round whole numbers of 16 digits, and has no room for a placeholder."""
+    """Whole numbers of 12 digits may be codes, and a float has no room for a placeholder."""
     return (
         isinstance(column, NumberColumn)
         and not column.placeholders
-        and not 1e15 < column.size < 1e21
+        and not 1e11 <= column.size < 1e21
     )
 
 

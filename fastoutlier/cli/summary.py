@@ -13,7 +13,7 @@ from fastoutlier.cli.results import Scored
 from fastoutlier.cli.terminal import aligned, shortened
 from fastoutlier.findings.flagged import Sample
 from fastoutlier.table_model import TableModel
-from fastoutlier.tables.batch import matching_columns
+from fastoutlier.tables.batch import fold, matching_columns
 from fastoutlier.tables.columns import CategoryColumn, DateColumn, DurationColumn, VectorColumn
 from fastoutlier.tables.encoder import EncodedRows
 from fastoutlier.tables.encoding import VECTOR
@@ -187,12 +187,13 @@ class Summary:
 
 def file_lines(tables: Sequence[Table], rows_of: Counter[int]) -> list[str]:
     """A line for each file. `rows_of` is keyed by the identity of its source."""
-    return [
-        "; ".join(
-            [f"{table.source.name}: {counted(rows_of[id(table.source)], 'row')}", *table.notes]
-        )
-        for table in tables
-    ]
+    lines, first = [], {fold(name) for name in tables[0].schema.names}
+    for table in tables:
+        notes = [f"{table.source.name}: {counted(rows_of[id(table.source)], 'row')}", *table.notes]
+        if extra := [name for name in table.schema.names if fold(name) not in first]:
+            notes.append(f"not in the first file, so not fitted on: {_some(extra)}")
+        lines.append("; ".join(notes))
+    return lines
 
 
 def _some(names: Sequence[str]) -> str:

@@ -25,6 +25,7 @@ class Layout(NamedTuple):
     names: list[str]
     skipped: int
     header: int
+    is_guess: bool = False  # all cells are text, so the header may be data
 
 
 class _Row(NamedTuple):
@@ -49,19 +50,20 @@ def find_layout(
     rows = _split(lines, separator)
     if not rows:
         raise ValueError(f"{file} has no line {header}." if header else f"{file} is empty.")
-    width = _usual_width(rows)[0]
+    width, is_guess = _usual_width(rows)[0], False
     if header == 0:
         top, has_names = next((row for row in rows if len(row.cells) == width), rows[0]), False
     elif header:
         top, has_names = rows[0], True
     else:
-        top, has_names = _Head(rows, width, file).top()
+        head = _Head(rows, width, file)
+        (top, has_names), is_guess = head.top(), not len(head.data)
     if not has_names:
         return Layout(separator, distinct_names([""] * width), top.line - 1, 0)
     names = undefused(pa.array(top.cells + [""] * (width - len(top.cells)))).to_pylist()
     while len(names) > width and not names[-1]:
         names.pop()
-    return Layout(separator, distinct_names(names), top.last_line, top.line)
+    return Layout(separator, distinct_names(names), top.last_line, top.line, is_guess)
 
 
 def _split(lines: Sequence[str], separator: str) -> list[_Row]:

@@ -57,6 +57,7 @@ def reporting_damage(source: Source) -> Iterator[None]:
         ValueError,
         EOFError,
         TokenError,
+        RuntimeError,  # a zip file with a password, or packed in an unknown way
         pa.ArrowException,
         zipfile.BadZipFile,
         zlib.error,

@@ -4,6 +4,7 @@ import re
 import shutil
 import sys
 import tempfile
+import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
@@ -14,7 +15,7 @@ from tqdm import tqdm
 from fastoutlier._memory import require_memory
 from fastoutlier.tables.batch import Batch, Source
 from fastoutlier.tables.json_lines import JsonLinesFile
-from fastoutlier.tables.opening import open_bytes, reporting_damage
+from fastoutlier.tables.opening import open_bytes, reporting_damage, zip_members
 from fastoutlier.tables.settings import ReadSettings
 from fastoutlier.tables.text_file import TextFile
 from fastoutlier.tables.typed_files import ArrayFile, ParquetFile
@@ -73,11 +74,28 @@ def _scratch_file(cleanup: ExitStack) -> Path:
     return Path(cleanup.enter_context(folder)) / "input"
 
 
+def _unzipped(path: Path, source: Source, cleanup: ExitStack) -> Path:
+    """The one file in a zip archive. Any other file stands for itself."""
+    with path.open("rb") as file:
+        sizes = zip_members(path) if file.read(4) == b"PK\x03\x04" else {}
+    # macOS adds a hidden twin of each file.
+    members = [name for name in sizes if sizes[name] and not Path(name).name.startswith(".")]
+    if len(members) != 1 or members[0].endswith(".npy"):
+        return path
+    copy = _scratch_file(cleanup)
+    if sizes[members[0]] > shutil.disk_usage(copy.parent).free:
+        raise ValueError(f"{source.name} unpacks to more than the temporary folder has room for.")
+    with reporting_damage(source), zipfile.ZipFile(path) as archive, copy.open("wb") as target:
+        shutil.copyfileobj(archive.open(members[0]), target)
+    return copy
+
+
 def _open_table(name: str, settings: ReadSettings, cleanup: ExitStack) -> Table:
     path = as_file(name, cleanup)
     source = Source(
         "standard input" if name == "-" else name, settings.missing, decimal=settings.decimal
     )
+    path = _unzipped(path, source, cleanup)
     with path.open("rb") as file:
         start = file.read(1024)
     if start.startswith(b"PAR1\x15"):

@@ -52,6 +52,7 @@ class TextFile:
             f"sheet {self._sheet!r}": self._sheet,
             "no header, so columns are named column1, column2, ...": header == 0,
             f"header on line {header}": header > 1,
+            f"line {header} is taken as the header (else pass --header 0)": self._layout.is_guess,
             f"{self._n_empty:,} rows of bare separators skipped": self._n_empty > 0,
             "totals row skipped": self._skipped_totals,
         }
@@ -153,7 +154,11 @@ class TextFile:
 
     def _place(self, records: np.ndarray, row: int) -> str:
         # Only a message needs a line number, so it is worth reading the file again for one.
-        return f"line {next(islice(self._records(strict=False), int(records[row]), None))[0]}"
+        line = next(islice(self._records(strict=False), int(records[row]), None))[0]
+        if not self._sheet:
+            return f"line {line}"
+        with self._lines() as lines:  # a cell can hold line breaks
+            return f"row {1 + sum(1 for _ in csv.reader(islice(lines, line - 1)))}"
 
     def _without_footer(self, batch: Batch, totals: Totals) -> Batch:
         """The file's last batch, less its totals and the notes below them if those are to go."""

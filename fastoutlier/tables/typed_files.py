@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fastoutlier._memory import require_memory
 from fastoutlier.tables.batch import Batch, Source, distinct_names, find_column, listed
+from fastoutlier.tables.folders import partition_of
 from fastoutlier.tables.opening import reporting_damage, zip_members
 
 _BATCH_CELLS = 1 << 21
@@ -23,9 +25,12 @@ class ParquetFile:
 
     def __init__(self, path: Path, source: Source) -> None:
         self.source, self._path = source, path
+        pa.array(pd.PeriodIndex([], freq="D"))  # pandas tells Arrow of its types at first use
         with reporting_damage(source), self._open() as file:
             stored, self.n_rows = file.schema_arrow, file.metadata.num_rows
             index = (stored.pandas_metadata or {}).get("index_columns", ())
+        self._partition = {k: v for k, v in partition_of(path).items() if k not in stored.names}
+        stored = pa.schema([*stored, *((key, pa.string()) for key in self._partition)])
         names = distinct_names(stored.names)
         self.schema = pa.schema(zip(names, stored.types, strict=True))
         self.side_columns = [
@@ -49,7 +54,12 @@ class ParquetFile:
             self._open() as file,
         ):
             blocks = file.iter_batches(_batch_rows(_values_a_row(file)), use_threads=False)
-            yield from numbered((b.rename_columns(self.schema.names) for b in blocks), self.source)
+            yield from numbered(map(self._whole, blocks), self.source)
+
+    def _whole(self, block: pa.RecordBatch) -> pa.RecordBatch:
+        values = (pa.scalar(value, pa.string()) for value in self._partition.values())
+        constants = [pa.repeat(value, len(block)) for value in values]
+        return pa.record_batch([*block.columns, *constants], names=self.schema.names)
 
 
 class ArrayFile:
@@ -66,9 +76,7 @@ class ArrayFile:
         if len(matrices) > 1:
             raise ValueError(f"{source.name} holds {listed(matrices)}. Choose one with --array.")
         if not arrays:
-            raise ValueError(
-                f"{source.name} is a zip file that holds no workbook or arrays. Unpack it."
-            )
+            raise ValueError(f"{source.name} is a zip file of several files, or none. Unpack it.")
         main = arrays.pop((matrices or list(arrays))[0]) if matrices or "" in arrays else None
         self._columns = {} if main is None else _array_columns(main, source.name)
         self.n_rows = len(main) if main is not None else max(a.size for a in arrays.values())

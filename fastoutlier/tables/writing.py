@@ -3,10 +3,12 @@
 import csv
 import gzip
 import io
+import json
 import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -59,9 +61,13 @@ def table_writer(name: str, schema: pa.Schema) -> Iterator[Callable[[pa.RecordBa
 
 def as_text(cells: pa.Array) -> pa.Array:
     """Any column as text."""
+    if isinstance(cells.type, pa.ExtensionType) or pa.types.is_duration(cells.type):
+        # A cast would give the integers that hold them.
+        return pa.array(cells.to_pandas().map(str, na_action="ignore").astype(object), pa.string())
     with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):
         return cells.cast(pa.string())
-    return pa.array([v if v is None else str(v) for v in cells.to_pylist()], pa.string())
+    spell = partial(json.dumps, ensure_ascii=False, default=str) if cells.type.num_fields else str
+    return pa.array([v if v is None else spell(v) for v in cells.to_pylist()], pa.string())
 
 
 def _as_lines(rows: pa.RecordBatch, separator: str) -> pa.Buffer:

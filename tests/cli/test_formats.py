@@ -110,7 +110,7 @@ def test_json_times_keep_their_offsets_and_epochs_are_no_feature(run, table):
     [
         ('[{"a": 1}, {"a": 2}]', "one JSON array"),
         ('{"a": 1}\n\n{"a": 2', "line 3 is no whole JSON object"),
-        ('{"a": 1}\n\n{"a": [1]}', "line 3: JSON parse error: Column(/a) changed from"),
+        ('{"a": 1}\n\n[1]', "line 3: JSON parse error"),
         ('# exported\n{"a": 1, "b": 2}\n{"a": 3, "b": 4}', "line 1 is no whole JSON object"),
     ],
 )

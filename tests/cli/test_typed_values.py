@@ -1,0 +1,151 @@
+"""Values keep their meaning on the way in, and their spelling on the way out."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+
+def drawn(seed=0):
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(60, 200))
+    columns = {
+        "amount": (rng.normal(5, 1, n) * 10.0 ** rng.integers(-2, 5)).round(rng.integers(3, 6)),
+        "items": rng.poisson(rng.uniform(5, 2000), n),
+        "note": [f'{rng.choice(["a, b", "é", "x;y"])} "{at}"' for at in range(n)],
+        "site": np.sort(rng.choice(["Köln", "New York"], n)),
+    }
+    return pd.DataFrame(columns)
+
+
+def scored(run, arguments):
+    run(f"score {arguments} -o out.csv")
+    return pd.read_csv("out.csv").drop(columns="outlier_reason")
+
+
+def edited(table, edit):
+    table.to_excel("a.xlsx", index=False, startrow=2, startcol=1)
+    book = openpyxl.load_workbook("a.xlsx")
+    edit(book.active)
+    book.save("a.xlsx")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_every_format_gives_the_same_scores_and_values(run, seed):
+    table = drawn(seed)
+    table.to_csv("a.csv", index=False)
+    expected = scored(run, "a.csv -d knn")
+    pd.testing.assert_frame_equal(expected[table.columns], table)
+    for name in "a.csv.gz", "a.csv.zip":
+        table.to_csv(name, index=False)
+    table.to_csv("a.tsv", sep="\t", index=False)
+    table.to_json("a.jsonl", orient="records", lines=True)
+    table.to_excel("a.xlsx", index=False)
+    table.to_parquet("a.parquet")
+    table.to_parquet("hive", partition_cols=["site"])
+    Path("hive/_SUCCESS").touch()
+    np.savez("a.npz", **{name: np.array(table[name].tolist()) for name in table})
+    for name in [*map(str, Path().glob("a.*")), "hive", "hive/*/*.parquet"]:
+        pd.testing.assert_frame_equal(scored(run, f"{name} -d knn"), expected, obj=name)
+
+
+def test_one_text_cell_changes_no_other(run):
+    table = drawn()
+    table.loc[3, "note"] = "1,2"
+    table.to_excel("a.xlsx", index=False)
+    pd.testing.assert_frame_equal(scored(run, "a.xlsx")[table.columns], table)
+
+
+def test_percent_cells_match_a_model_of_the_csv(run):
+    table = drawn()
+    shares = np.random.default_rng(0).uniform(1, 60, len(table)).round(1)
+    table.assign(share=[f"{share}%" for share in shares]).to_csv("a.csv", index=False)
+
+    def as_percent(sheet):
+        for cell in sheet["F"]:
+            cell.number_format = "0.0%"
+
+    edited(table.assign(share=shares / 100), as_percent)
+    run("fit a.csv -d knn -o m.fo")
+    assert_allclose(*(scored(run, f"a.{end} -m m.fo")["outlier_score"] for end in ("xlsx", "csv")))
+
+
+def test_a_merged_cell_fills_its_rows(run):
+    edited(table := drawn(), lambda sheet: sheet.merge_cells("E4:E15"))
+    assert scored(run, "a.xlsx")["site"].tolist() == table["site"].tolist()
+
+
+def test_a_message_names_the_row_of_the_sheet(run):
+    def edit(sheet):
+        sheet["D3"], sheet["D5"], sheet["B20"] = "the\nnote", "two\nlines", "inf"
+
+    edited(drawn(), edit)
+    assert "row 20, column 'amount'" in run("score a.xlsx", fails=True).stderr
+
+
+def test_a_far_stray_cell_is_refused_but_a_far_format_is_not(run):
+    edited(drawn(), lambda sheet: sheet.cell(1_000_000, 95, "x"))
+    assert "row 1,000,000 and column CQ" in run("score a.xlsx", fails=True).stderr
+    edited(drawn(), lambda sheet: setattr(sheet.cell(1_000_000, 95), "number_format", "0.0"))
+    assert len(scored(run, "a.xlsx")) == len(drawn())
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        lambda at: 2**63 + at,
+        lambda at: 2**60 + at if at else 0.5,
+        lambda at: {"a": at} if at % 2 else {"b": [{"when": "2024-01-01T00:00+02:00"}]},
+        lambda at: ["x", at, None] if at % 2 else {},
+    ],
+)
+def test_json_values_pass_through(run, value):
+    rows = [row | {"extra": value(at)} for at, row in enumerate(drawn().to_dict("records"))]
+    Path("a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    for output, read in (
+        ("o.csv", lambda name: pd.read_csv(name, dtype=str)),
+        ("o.pq", pd.read_parquet),
+    ):
+        run(f"score a.jsonl --ignore extra -o {output}")
+        assert [*map(json.loads, read(output)["extra"])] == [row["extra"] for row in rows]
+
+
+def test_periods_durations_and_codes_pass_through(run):
+    table = drawn()
+    table["month"] = pd.period_range("2020-01", periods=len(table), freq="M")
+    table["wait"] = pd.to_timedelta(table["items"], "s")
+    table["code"] = 4006381333931 + table["items"] % 5 * 1000
+    table.to_parquet("a.parquet")
+    found = scored(run, "a.parquet")
+    assert found["month"].tolist() == table["month"].astype(str).tolist()
+    assert pd.to_timedelta(found["wait"]).tolist() == table["wait"].tolist()
+    run("score a.parquet -o o.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet("o.parquet")[table.columns], table)
+    table.to_csv("a.csv", index=False)
+    run("score a.csv -o o.parquet")
+    assert pd.read_parquet("o.parquet")["code"].tolist() == table["code"].astype(str).tolist()
+
+
+def test_the_summary_tells_what_it_assumed(run):
+    drawn().to_csv("a.csv", index=False)
+    drawn().assign(late=1).to_csv("b.csv", index=False)
+    printed = run("score a.csv b.csv").stdout
+    assert "not fitted on: late" in printed and "taken as the header" not in printed
+    words = np.random.default_rng(0).choice([*"abcd"], (80, 3))
+    pd.DataFrame(words).to_csv("words.csv", header=False, index=False)
+    assert "line 1 is taken as the header" in run("score words.csv").stdout
+
+
+def test_a_part_of_a_folder_is_not_overwritten_and_a_zip_of_two_is_refused(run):
+    Path("parts").mkdir()
+    drawn().to_parquet("parts/0.parquet")
+    assert "also an input" in run("score parts -o parts/0.parquet", fails=True).stderr
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        for name in "a.csv", "b.csv":
+            archive.writestr(name, drawn().to_csv())
+    assert "Unpack it" in run("score a.zip", fails=True).stderr
