@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastoutlier.tables.batch import Batch, is_text, matches
+from fastoutlier.tables.batch import Batch, holds_any, is_text, matches
 
 _SHEET_ERRORS = "#div/0! #n/a #name? #null! #num! #nv #ref! #value! #wert!"
 _BLANKS = "- -- \u2013 \u2014 . ? \\n n/a n.a. n.a na <na> nan nat none null"
@@ -165,6 +165,8 @@ def _any_contains(text: pa.Array, mark: str) -> bool:
 
 def _bare(text: pa.Array, unit: str) -> pa.Array:
     """Cells without their unit, and with any minus sign as a leading hyphen."""
+    for digit in range(10) if holds_any(text, b"\xef") else ():  # East Asian keyboards' wide digits
+        text = pc.replace_substring(text, chr(0xFF10 + digit), str(digit))
     if unit:
         sign = re.escape(unit)
         text = pc.replace_substring_regex(text, rf"^([-+(\x{{2212}}]?){sign}{_SPACE}", r"\1")

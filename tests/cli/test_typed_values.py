@@ -149,3 +149,10 @@ def test_a_part_of_a_folder_is_not_overwritten_and_a_zip_of_two_is_refused(run):
         for name in "a.csv", "b.csv":
             archive.writestr(name, drawn().to_csv())
     assert "Unpack it" in run("score a.zip", fails=True).stderr
+
+
+def test_wide_digits_are_digits(run):
+    (table := drawn()).to_csv("a.csv", index=False)
+    wide = table["items"].astype(str).str.translate({48 + at: 0xFF10 + at for at in range(10)})
+    table.assign(items=wide.where(table.index < 5, table["items"])).to_csv("b.csv", index=False)
+    assert_allclose(*(scored(run, name)["outlier_score"] for name in ("a.csv", "b.csv")))
