@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from fastoutlier.cli.files import choose_column, choose_columns
 from fastoutlier.cli.settings import FlowSettings
-from fastoutlier.cli.wide_days import columns_of_a_day, interval_starts
+from fastoutlier.cli.wide_days import are_vehicles, columns_of_a_day, interval_runs, interval_starts
 from fastoutlier.flows.detector import FlowDetector, FlowWarning
 from fastoutlier.tables.batch import Batch
 from fastoutlier.tables.categories import category_key
@@ -41,7 +41,7 @@ class FlowRows:
         time = choose_columns([options.time], table)
         count = options.count and choose_column(options.count, table, "--count")
         location = options.location and choose_column(options.location, table, "--location")
-        of_a_day = [] if count else columns_of_a_day(table.schema.names, table.source.name)
+        runs = [] if count else interval_runs(table.schema.names)
         places, wide = [], []
         for batch in table.batches():
             self.rows_of[id(batch.source)] += len(batch)
@@ -50,14 +50,15 @@ class FlowRows:
                 self._counts.append(read_numbers(batch, count, whole=True))
             if location:
                 places.append(self._read_places(batch, location))
-            if of_a_day:
+            if runs:
                 wide.append(batch)
         if not clocks:
             return
         times = read_times(clocks, " ".join(time), self._spelling)
         if times.hasnans:
             _note_blank_times(clocks, times)
-        if of_a_day:
+        if runs and not are_vehicles(times, len(np.unique(np.hstack(places))) if places else 1):
+            of_a_day = columns_of_a_day(runs, table.schema.names, table.source.name)
             n = len(of_a_day)
             for batch in wide:
                 self._counts.append(

@@ -17,14 +17,22 @@ _MINUTES_PER_COLUMN = (1, 5, 10, 15, 20, 30, 60, 120, 180, 240, 360)
 _DAY, _HOURS = 24 * 60, 24
 
 
-def columns_of_a_day(names: Sequence[str], file: str) -> list[str]:
-    """The columns that are named for a day's intervals, in order. Empty if there are none."""
+def interval_runs(names: Sequence[str]) -> list[list[str]]:
+    """The runs of columns that may be named for a day's intervals, each in order."""
     runs = _numbered_runs(names)
     for order in names, sorted(names, key=_by_time):
         taken = {name for run in runs for name in run}
         runs += _clock_runs([name for name in order if name not in taken])
-    if not runs:
-        return []
+    return runs
+
+
+def are_vehicles(times: pd.DatetimeIndex, n_places: int) -> bool:
+    """Whether rows come at all hours, several a day. Numbered columns then hold axles or such."""
+    days = times.normalize()
+    return (times - days).nunique() > _HOURS and len(times) > 2 * n_places * days.nunique()
+
+
+def columns_of_a_day(runs: list[list[str]], names: Sequence[str], file: str) -> list[str]:
     spans = " and ".join(f"{run[0]!r} to {run[-1]!r}" for run in runs[:3])
     if set(runs[0]) <= set(distinct_names([""] * len(names))):
         problem = "no header to say which columns are hours. Add one"

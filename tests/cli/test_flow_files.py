@@ -117,3 +117,12 @@ def test_events_are_printed_written_drawn_and_reported(run):
     assert "No window is at 'West'" in refused.stderr
     run(f"flows a.csv {COLUMNS} --events e.csv")
     assert "<b>North</b>; =South" in Path("e.csv").read_text()
+
+
+@pytest.mark.parametrize("n_axles", [24, 25])
+def test_vehicles_with_numbered_columns_are_still_vehicles(run, n_axles):
+    times = traffic.vehicles(2)
+    axles = {f"axle{at + 1}": 3 for at in range(n_axles)}
+    pd.DataFrame({"when": times, **axles}).to_csv("a.csv", index=False)
+    run("flows a.csv --time when -o out.csv")
+    assert pd.read_csv("out.csv")["observed"].sum() == len(times)
