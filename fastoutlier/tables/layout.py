@@ -1,7 +1,5 @@
-"""Finds the table in a text file: its separator, its header, and the titles above it."""
+"""Finds the table in a file's first rows: its header, and the titles above it."""
 
-import csv
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,26 +7,38 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from fastoutlier._wording import counted
 from fastoutlier.tables.batch import distinct_names
 from fastoutlier.tables.dates import looks_like_date
 from fastoutlier.tables.formulas import undefused
 from fastoutlier.tables.numbers import looks_numeric, usual_unit, without_missing
 
-# A comma is the likeliest to stand inside a cell, so it loses a tie.
-_SEPARATORS = "\t;|,"
+HEAD_ROWS = 200
 
 
 class Layout(NamedTuple):
     """The data starts after `skipped` lines. `header` is its header's line, or 0."""
 
-    separator: str
     names: list[str]
     skipped: int
     header: int
     is_guess: bool = False  # all cells are text, so the header may be data
 
+    def notes(self, n_empty: int, last_row: str | None) -> list[str]:
+        """What reading assumed or passed over."""
+        notes = {
+            "no header, so columns are named column1, column2, ...": self.header == 0,
+            f"header on line {self.header}": self.header > 1,
+            f"line {self.header} is taken as the header (else pass --header 0)": self.is_guess,
+            f"{counted(n_empty, 'empty row')} skipped": n_empty > 0,
+            "totals row skipped": last_row == "skip",
+        }
+        return [note for note, applies in notes.items() if applies]
 
-class _Row(NamedTuple):
+
+class Row(NamedTuple):
+    """A row that holds anything, as trimmed text."""
+
     line: int
     last_line: int
     cells: list[str]
@@ -38,19 +48,11 @@ class _Row(NamedTuple):
         return self.cells[0].startswith("#")
 
 
-def find_layout(
-    lines: Sequence[str], file: str, separator: str | None, header: int | None
-) -> Layout:
-    """The layout of a file that starts with `lines`. The user's choices overrule what they show."""
-    if hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0] if lines else ""):  # meant for Excel
-        separator, lines = separator or hint[1], ["\n", *lines[1:]]
-    if header:
-        lines = ["\n"] * (header - 1) + list(lines[header - 1 :])
-    separator = separator or _find_separator(lines)
-    rows = _split(lines, separator)
+def find_layout(rows: Sequence[Row], file: str, header: int | None) -> Layout:
+    """The layout of a file that starts with `rows`, which begin at the `header` if one is given."""
     if not rows:
         raise ValueError(f"{file} has no line {header}." if header else f"{file} is empty.")
-    width, is_guess = _usual_width(rows)[0], False
+    width, is_guess = usual_width(rows)[0], False
     if header == 0:
         top, has_names = next((row for row in rows if len(row.cells) == width), rows[0]), False
     elif header:
@@ -59,52 +61,27 @@ def find_layout(
         head = _Head(rows, width, file)
         (top, has_names), is_guess = head.top(), not len(head.data)
     if not has_names:
-        return Layout(separator, distinct_names([""] * width), top.line - 1, 0)
+        return Layout(distinct_names([""] * width), top.line - 1, 0)
     names = undefused(pa.array(top.cells + [""] * (width - len(top.cells)))).to_pylist()
     while len(names) > width and not names[-1]:
         names.pop()
-    return Layout(separator, distinct_names(names), top.last_line, top.line, is_guess)
+    return Layout(distinct_names(names), top.last_line, top.line, is_guess)
 
 
-def _split(lines: Sequence[str], separator: str) -> list[_Row]:
-    """The rows that hold anything, with trimmed cells."""
-    reader, rows, line = csv.reader(lines, delimiter=separator), [], 1
-    for cells in reader:
-        if any(cells := [cell.strip() for cell in cells]):
-            rows.append(_Row(line, reader.line_num, cells))
-        line = reader.line_num + 1
-    return rows
-
-
-def _uncommented(rows: Sequence[_Row]) -> Sequence[_Row]:
+def uncommented(rows: Sequence[Row]) -> Sequence[Row]:
     return [row for row in rows if not row.is_comment] or rows
 
 
-def _usual_width(rows: Sequence[_Row]) -> tuple[int, int]:
+def usual_width(rows: Sequence[Row]) -> tuple[int, int]:
     """The commonest number of cells, and how many rows have it."""
-    widths = Counter(len(row.cells) for row in _uncommented(rows))
+    widths = Counter(len(row.cells) for row in uncommented(rows))
     return max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
-
-
-def _find_separator(lines: Sequence[str]) -> str:
-    """The mark that cuts most rows alike, or a tab for a single column.
-
-    `csv.Sniffer` is misled by titles, comments, empty rows and trailing separators.
-    """
-    shapes = {mark: _usual_width(_split(lines, mark)) for mark in _SEPARATORS}
-    if splitting := [mark for mark in _SEPARATORS if shapes[mark][0] > 1]:
-        return max(splitting, key=lambda mark: shapes[mark][1])
-    rows = _uncommented(_split(lines, " "))[-20:]
-    spaced_numbers = all(
-        len(row.cells) > 1 and looks_numeric(pa.array(row.cells)).all() for row in rows[1:]
-    )
-    return " " if spaced_numbers and len(rows) > 1 else "\t"
 
 
 class _Head:
     """A file's first rows. In a column of numbers or dates, a cell fits, clashes or is missing."""
 
-    def __init__(self, rows: Sequence[_Row], width: int, file: str) -> None:
+    def __init__(self, rows: Sequence[Row], width: int, file: str) -> None:
         self.rows, self.file = rows, file
         self.cells = np.array([(row.cells + [""] * width)[:width] for row in rows], dtype=object)
         self.lengths = np.array([len(row.cells) for row in rows])
@@ -130,7 +107,7 @@ class _Head:
         self.data = np.flatnonzero((self.lengths == width) & typical & (self.n_clashes == 0))
         self.in_use = (self.cells[body] != "").any(axis=0)
 
-    def top(self) -> tuple[_Row, bool]:
+    def top(self) -> tuple[Row, bool]:
         """The table's first row, and whether it holds names."""
         if not len(self.data):
             candidates = self._could_be_names(len(self.rows)) or [0]
@@ -178,13 +155,15 @@ class _Head:
         return best
 
     def _numbers_are_names(self, top: int) -> bool:
-        """With no words above it, whether the top row is the 0, 1, 2 of unnamed columns."""
+        """With no words above it, whether the top row is years, or names such as 0, 1, 2."""
+        first, *below = self.cells[top:, self.fits[top]]
+        if _are_years(first) and not any(map(_are_years, below)):
+            return True
         if titles := [row for row in self.rows[:top] if not row.is_comment]:
             raise ValueError(
                 f"{self.file}: line {titles[-1].line} doesn't name the {len(self.in_use)} columns "
                 f"of line {self.rows[top].line}. Pass --header LINE, or the right --separator."
             )
-        first, *below = self.cells[top:, self.fits[top]]
         if not _counts_up(first):
             return False
         if int(first[0]) != 0 or all(cell.lstrip("-").isdecimal() for row in below for cell in row):
@@ -196,6 +175,10 @@ class _Head:
             f"{self.file}: line {self.rows[at].line} could be names or data. "
             "Pass --header LINE, or --header 0 if there is none."
         )
+
+
+def _are_years(cells: np.ndarray) -> bool:
+    return len(cells) > 2 and _counts_up(cells) and 1700 <= int(cells[0]) <= 2200
 
 
 def _counts_up(cells: np.ndarray) -> bool:

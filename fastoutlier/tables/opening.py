@@ -1,6 +1,5 @@
 """Opens files that may be packed, and names what is wrong with a damaged one."""
 
-import csv
 import gzip
 import io
 import zipfile
@@ -16,13 +15,13 @@ import pyarrow as pa
 from fastoutlier.tables.batch import Source
 
 
-def is_gzipped(path: Path) -> bool:
+def first_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
+        return file.read(8)
 
 
 def open_bytes(path: Path) -> Any:
-    return gzip.open(path) if is_gzipped(path) else path.open("rb")
+    return gzip.open(path) if first_bytes(path).startswith(b"\x1f\x8b") else path.open("rb")
 
 
 @contextmanager
@@ -37,14 +36,15 @@ def open_text(path: Path, source: Source, encoding: str) -> Iterator[io.TextIOWr
             f"{source.name} is not {encoding} text. Name its encoding, as in "
             "--encoding cp1252 or --encoding utf-16."
         ) from None
-    except (EOFError, gzip.BadGzipFile, zlib.error, csv.Error) as error:
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{source.name} is damaged or cut short: {error}") from error
 
 
 def zip_members(path: Path) -> dict[str, int]:
     """The unpacked size of each file in a zip archive. Any other file has none."""
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        return {member.filename: member.file_size for member in archive.infolist()}
+    if first_bytes(path).startswith(b"PK\x03\x04"):
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            return {member.filename: member.file_size for member in archive.infolist()}
     return {}
 
 

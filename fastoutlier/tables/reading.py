@@ -7,7 +7,6 @@ import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
@@ -15,15 +14,16 @@ from tqdm import tqdm
 from fastoutlier._memory import require_memory
 from fastoutlier.tables.batch import Batch, Source
 from fastoutlier.tables.json_lines import JsonLinesFile
-from fastoutlier.tables.opening import open_bytes, reporting_damage, zip_members
+from fastoutlier.tables.opening import first_bytes, open_bytes, reporting_damage, zip_members
 from fastoutlier.tables.settings import ReadSettings
+from fastoutlier.tables.sheet import Sheet
 from fastoutlier.tables.text_file import TextFile
 from fastoutlier.tables.typed_files import ArrayFile, ParquetFile
-from fastoutlier.tables.workbook import is_workbook, save_sheet_as_csv
+from fastoutlier.tables.workbook import is_workbook
 
 _JSON = re.compile(r'(?m)^[\ufeff\s]*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 
-Table = TextFile | ParquetFile | ArrayFile | JsonLinesFile
+Table = TextFile | Sheet | ParquetFile | ArrayFile | JsonLinesFile
 
 
 @contextmanager
@@ -76,8 +76,7 @@ def _scratch_file(cleanup: ExitStack) -> Path:
 
 def _unzipped(path: Path, source: Source, cleanup: ExitStack) -> Path:
     """The one file in a zip archive. Any other file stands for itself."""
-    with path.open("rb") as file:
-        sizes = zip_members(path) if file.read(4) == b"PK\x03\x04" else {}
+    sizes = zip_members(path)
     # macOS adds a hidden twin of each file.
     members = [name for name in sizes if sizes[name] and not Path(name).name.startswith(".")]
     if len(members) != 1 or members[0].endswith(".npy"):
@@ -96,14 +95,11 @@ def _open_table(name: str, settings: ReadSettings, cleanup: ExitStack) -> Table:
         "standard input" if name == "-" else name, settings.missing, decimal=settings.decimal
     )
     path = _unzipped(path, source, cleanup)
-    with path.open("rb") as file:
-        start = file.read(1024)
+    start = first_bytes(path)
     if start.startswith(b"PAR1\x15"):
         return ParquetFile(path, source)
     if is_workbook(path, start):
-        sheet = save_sheet_as_csv(path, source, settings.sheet, text := _scratch_file(cleanup))
-        as_saved = replace(settings, separator=",", encoding="utf-8")
-        return TextFile(text, source, as_saved, sheet=sheet)
+        return Sheet(path, source, settings)
     if start.startswith((b"\x93NUMPY", b"PK\x03\x04")):
         return cleanup.enter_context(closing(ArrayFile(path, source, settings.array)))
     with reporting_damage(source), open_bytes(path) as unpacked:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastoutlier.tables.batch import Batch
+from fastoutlier.tables.batch import Batch, is_text
 from fastoutlier.tables.numbers import looks_numeric, read_numbers, usual_unit, without_missing
 
 FOOTER_ROWS = 8
@@ -40,7 +40,25 @@ class Totals:
         self._sums += np.nansum(values, axis=0)
         self._counts += (~np.isnan(values)).sum(axis=0)
 
-    def footer(self, last: Batch) -> tuple[int, str] | None:
+    def without_footer(
+        self, last: Batch, choice: str | None, otherwise: ValueError | None = None
+    ) -> Batch:
+        """The last batch, less its totals and the notes below them if the `choice` is "skip".
+
+        `otherwise` is raised if it has no totals.
+        """
+        footer = None if choice == "keep" else self._footer(last)
+        if footer and choice is None:
+            raise last.bad_cell(
+                *footer, "looks like a row of totals. Pass --last-row skip or --last-row keep."
+            )
+        if otherwise and not footer:
+            raise otherwise
+        if choice != "skip":
+            return last
+        return Batch(last.rows[: footer[0] if footer else len(last) - 1], last.source, last.place)
+
+    def _footer(self, last: Batch) -> tuple[int, str] | None:
         """The row of totals that only notes or more totals follow, and its label's column."""
         first = max(len(last) - FOOTER_ROWS, 0)
         rows = [self._numbers(last.rows[row : row + 1], {}) for row in range(first, len(last))]
@@ -73,7 +91,7 @@ class Totals:
         chance = np.prod(agreeing) if 2 * len(agreeing) >= len(chances) > 0 else np.inf
         shown = next(iter(self._units), None)
         for name, cells in zip(batch.rows.schema.names, batch.rows.columns, strict=True):
-            text = cells[row].as_py() or ""
+            text = (cells[row].as_py() if is_text(cells.type) else None) or ""
             if not any(map(str.isalpha, text)) or (
                 chance > 1 and not _TOTAL.fullmatch(text.strip())
             ):
@@ -100,4 +118,4 @@ class Totals:
 
 
 def _is_note(batch: Batch, row: int) -> bool:
-    return not any(cells[row].as_py() for cells in batch.rows.columns[1:])
+    return not any(cells[row].is_valid for cells in batch.rows.columns[1:])

@@ -1,21 +1,16 @@
-"""Turns a workbook's sheet into CSV, so that its titles and totals are treated as a text file's."""
+"""Chooses a workbook's sheet, and reads its cells."""
 
-import csv
-import re
-from collections import defaultdict
-from collections.abc import Iterator
-from datetime import date, time, timedelta
-from itertools import islice, pairwise
+import zipfile
+import zlib
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from fastoutlier._memory import require_memory
-from fastoutlier.tables.batch import Source, listed, matching_columns
+from fastoutlier.tables.batch import listed, matching_columns
+from fastoutlier.tables.ods_parts import survey
 from fastoutlier.tables.opening import zip_members
 from fastoutlier.tables.xlsx_parts import check_extent, percent_columns
-
-_COMMA = re.compile(r"-?[\d.\s]*\d,\d\d?")
-_CONTINENTAL = re.compile(r"-?(\d+|\d{1,3}([.\s]\d{3})+)(,\d+)?")
 
 
 def is_workbook(path: Path, start: bytes) -> bool:
@@ -25,29 +20,36 @@ def is_workbook(path: Path, start: bytes) -> bool:
     return start.startswith(b"\xd0\xcf\x11\xe0")
 
 
-def save_sheet_as_csv(path: Path, source: Source, wanted: str | None, target: Path) -> str:
-    """Write the sheet of that name or number, or the only visible table. Returns its name.
+def read_sheet(
+    path: Path, wanted: str | None, file: str
+) -> tuple[str, dict[int, list[Any]], set[int]]:
+    """The sheet of that name or number, or the only visible table.
 
-    Numbers are written with a decimal point, unless `source` names the other mark.
+    Returns its name, its filled rows by their numbers, and the columns that show percentages.
     """
     try:
         import python_calamine as calamine
     except ImportError:
         raise ImportError(
-            f"{source.name} is a workbook. To read it, install 'fastoutlier[xlsx]'."
+            f"{file} is a workbook. To read it, install 'fastoutlier[xlsx]'."
         ) from None
-    size = sum(zip_members(path).values())
-    require_memory(2 * size, f"Reading {source.name}", "Save the sheet as CSV.")
+    parts = zip_members(path)
+    require_memory(3 * sum(parts.values()), f"Reading {file}", "Save the sheet as CSV.")
     try:
-        with path.open("rb") as file, target.open("w", encoding="utf-8", newline="") as text:
-            book = calamine.CalamineWorkbook.from_filelike(file)
-            writer = csv.writer(text)
-            sheet = _sheet(book, calamine, wanted, path, source.name)
-            writer.writerows(_rows(sheet, source.decimal, percent_columns(path, sheet.name)))
-            source.decimal = source.decimal or "."
-            return str(sheet.name)
-    except (calamine.CalamineError, SyntaxError) as error:
-        raise ValueError(f"{source.name} can't be read: {error}") from error
+        open_document = survey(path, file) if "content.xml" in parts else None
+        with path.open("rb") as stream:
+            book = calamine.CalamineWorkbook.from_filelike(stream)
+            sheet = _sheet(book, calamine, wanted, path, file)
+        if open_document is None:
+            merges, percents = sheet.merged_cell_ranges or (), percent_columns(path, sheet.name)
+        else:
+            merges, percents = open_document[sheet.name].merges, open_document[sheet.name].percents
+    except (calamine.CalamineError, SyntaxError, zipfile.BadZipFile, zlib.error) as error:
+        raise ValueError(f"{file} can't be read: {error}") from error
+    rows = {number: row for number, row in enumerate(sheet.iter_rows(), 1) if not _is_blank(row)}
+    first = sheet.start[1]  # the empty columns before it are not given
+    _fill_merged(rows, merges, first)
+    return sheet.name, rows, {column - first for column in percents}
 
 
 def _sheet(book: Any, calamine: Any, wanted: str | None, path: Path, file: str) -> Any:
@@ -65,7 +67,8 @@ def _sheet(book: Any, calamine: Any, wanted: str | None, path: Path, file: str) 
         ]
     for name in names:
         check_extent(path, name, file)
-    sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in names]
+    tells_merges = not {"content.xml", "xl/workbook.bin"} & {*zip_members(path)}
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=tells_merges) for name in names]
     sheets = [sheet for sheet in sheets if sheet.height]
     longest = max((sheet.height for sheet in sheets), default=0)
     sheets = [sheet for sheet in sheets if sheet.height == longest or not _is_notes(sheet)]
@@ -77,71 +80,26 @@ def _sheet(book: Any, calamine: Any, wanted: str | None, path: Path, file: str) 
     return sheets[0]
 
 
-def _rows(sheet: Any, decimal: str | None, percents: set[int]) -> Iterator[list[str]]:
-    commas = set() if decimal else _comma_columns(sheet)
-    merges = defaultdict(list)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
-        merges[top].append((bottom, left, right))
-    open_merges: list[tuple[int, int, int, Any]] = []
-    for at, row in enumerate(sheet.iter_rows()):
-        first = sheet.end[1] + 1 - len(row)  # empty columns on the left are not given
-        open_merges = [merge for merge in open_merges if merge[0] >= at] + [
-            (bottom, left - first, right - first, row[left - first])
-            for bottom, left, right in merges.pop(at, ())
-            if 0 <= left - first < len(row)
-        ]
-        # A title or a group's name spans columns too, but is no value of each.
-        is_data = bool(open_merges) and any(map(_is_number, row))
-        for _, left, right, value in open_merges:
-            for column in range(left, min(right + 1, len(row)) if is_data else left + 1):
-                row[column] = value
-        cells = [
-            _spelled(cell, decimal or ".", isinstance(before, time))
-            for before, cell in pairwise([None, *row])
-        ]
-        for column in commas:
-            if isinstance(row[column], str) and _CONTINENTAL.fullmatch(cells[column]):
-                cells[column] = re.sub(r"[.\s]", "", cells[column]).replace(",", ".")
-        for column in (column - first for column in percents):
-            if _is_number(row[column]):
-                cells[column] = f"{100 * row[column]:.15g}%".replace(".", decimal or ".")
-        yield cells if any(cells) else []
+def _is_blank(row: list[Any]) -> bool:
+    return row.count("") == len(row) or all(type(cell) is str and not cell.strip() for cell in row)
 
 
-def _is_number(cell: Any) -> bool:
+def _fill_merged(rows: dict[int, list[Any]], ranges: Any, first: int) -> None:
+    """Give a merged cell's value to each cell that it covers in a filled row."""
+    for (top, left), (bottom, right) in ranges:
+        if 0 <= left - first < len(rows.get(top + 1, ())):
+            value = rows[top + 1][left - first]
+            for row in filter(None, map(rows.get, range(top + 1, bottom + 2))):
+                # A title or a group's name spans columns too, but is no value of each.
+                last = right if any(map(is_number, row)) else left
+                for column in range(left - first, min(last + 1 - first, len(row))):
+                    row[column] = value
+
+
+def is_number(cell: Any) -> bool:
     return type(cell) in (int, float)
 
 
-def _comma_columns(sheet: Any) -> set[int]:
-    """The columns of numbers in which some were typed as text, with a decimal comma."""
-    head = [*_head(sheet)]
-    found = set()
-    for at, cells in enumerate(zip(*head, strict=True)):
-        n_commas = sum(isinstance(cell, str) and bool(_COMMA.fullmatch(cell)) for cell in cells)
-        n_numbers = sum(
-            _is_number(cell) or bool(_CONTINENTAL.fullmatch(str(cell))) for cell in cells
-        )
-        if n_commas and 2 * n_numbers > len(cells) - cells.count(""):
-            found.add(at)
-    return found
-
-
-def _head(sheet: Any) -> Iterator[list[Any]]:
-    return islice(sheet.iter_rows(), 200)
-
-
 def _is_notes(sheet: Any) -> bool:
-    rows_with_numbers = sum(any(map(_is_number, row)) for row in _head(sheet))
+    rows_with_numbers = sum(any(map(is_number, row)) for row in islice(sheet.iter_rows(), 200))
     return sheet.height < 50 and rows_with_numbers < 3
-
-
-def _spelled(cell: Any, decimal: str, ends_day: bool) -> str:
-    if isinstance(cell, float):
-        return repr(cell).removesuffix(".0").replace(".", decimal)
-    if isinstance(cell, timedelta):  # 24:00 is one day, to a spreadsheet
-        minutes, seconds = divmod(cell.total_seconds(), 60)
-        if minutes >= 0 and seconds.is_integer():
-            return f"{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:02.0f}"
-    if isinstance(cell, date) and str(cell).removesuffix(" 00:00:00") == "1900-01-01":
-        return "24:00:00" if ends_day else str(cell)
-    return str(cell)

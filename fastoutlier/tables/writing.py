@@ -1,8 +1,6 @@
 """Writes results as CSV, TSV or Parquet, atomically."""
 
-import csv
 import gzip
-import io
 import json
 import os
 import sys
@@ -51,10 +49,8 @@ def table_writer(name: str, schema: pa.Schema) -> Iterator[Callable[[pa.RecordBa
             return
         if name.lower().endswith(".gz"):
             stream = stack.enter_context(gzip.GzipFile("", "wb", 3, stream, mtime=0))
-        header, separator = io.StringIO(), _separator(name)
-        names = defused(pa.array(schema.names)).to_pylist()
-        csv.writer(header, delimiter=separator).writerow(names)
-        stream.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
+        separator, header = _separator(name), [pa.array([name]) for name in schema.names]
+        stream.write(_as_lines(pa.record_batch(header, names=schema.names), separator))
         yield lambda rows: stream.write(_as_lines(rows, separator))
         stream.flush()
 
@@ -73,9 +69,9 @@ def as_text(cells: pa.Array) -> pa.Array:
 def _as_lines(rows: pa.RecordBatch, separator: str) -> pa.Buffer:
     """Arrow's writer quotes all text or none, and quoted numbers trip some readers."""
     columns = [_as_fields(cells, separator) for cells in rows.columns]
-    fields = pc.binary_join_element_wise(*columns, separator, null_handling="replace")
-    lines = pc.binary_join_element_wise(fields, "", "\n")
-    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
+    join = partial(pc.binary_join_element_wise, null_handling="replace")
+    lines = join(*columns[:-1], join(columns[-1], "", "\n"), separator)
+    return lines.buffers()[2][: pc.sum(pc.binary_length(lines), min_count=0).as_py()]
 
 
 def _as_fields(cells: pa.Array, separator: str) -> pa.Array:

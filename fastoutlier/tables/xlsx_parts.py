@@ -17,19 +17,26 @@ def check_extent(path: Path, sheet: str, file: str) -> None:
         part = archive.getinfo(_part(archive, sheet))
         with archive.open(part) as stream:
             stated = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', stream.read(4096))
-        most = max(_MOST_EMPTY_CELLS, part.file_size)  # a filled cell takes many bytes
-        if stated and _number(stated[1]) * int(stated[2]) <= most:
+        if stated and not _is_stretched(_number(stated[1]) * int(stated[2]), part.file_size):
             return
         # Cells that only have a format count in the stated extent, and do no harm.
         row, column = 0, b""
         for cell in _FILLED_CELL.finditer(archive.read(part)):
             row = max(row, int(cell[2]))
             column = cell[1] if (len(cell[1]), cell[1]) > (len(column), column) else column
-        if row * _number(column) > most:
-            raise ValueError(
-                f"{file}: sheet {sheet!r} reaches row {row:,} and column {column.decode()}, but "
-                "is nearly empty. Clear the stray cells outside the table."
-            )
+        refuse_stretched(row, _number(column), part.file_size, sheet, file)
+
+
+def refuse_stretched(n_rows: int, n_columns: int, n_bytes: int, sheet: str, file: str) -> None:
+    if _is_stretched(n_rows * n_columns, n_bytes):
+        raise ValueError(
+            f"{file}: sheet {sheet!r} reaches row {n_rows:,} and column {_letters(n_columns)}, "
+            "but is nearly empty. Clear the stray cells outside the table."
+        )
+
+
+def _is_stretched(n_cells: int, n_bytes: int) -> bool:
+    return n_cells > max(_MOST_EMPTY_CELLS, n_bytes)  # a filled cell takes many bytes
 
 
 def percent_columns(path: Path, sheet: str) -> set[int]:
@@ -69,3 +76,7 @@ def _part(archive: zipfile.ZipFile, sheet: str) -> str:
 
 def _number(letters: bytes) -> int:
     return sum((letter - ord("@")) * 26**at for at, letter in enumerate(reversed(letters)))
+
+
+def _letters(number: int) -> str:
+    return _letters((number - 1) // 26) + chr(ord("A") + (number - 1) % 26) if number else ""

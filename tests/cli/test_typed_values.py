@@ -156,3 +156,69 @@ def test_wide_digits_are_digits(run):
     wide = table["items"].astype(str).str.translate({48 + at: 0xFF10 + at for at in range(10)})
     table.assign(items=wide.where(table.index < 5, table["items"])).to_csv("b.csv", index=False)
     assert_allclose(*(scored(run, name)["outlier_score"] for name in ("a.csv", "b.csv")))
+
+
+def test_a_workbook_keeps_its_types_above_a_row_of_totals(run):
+    table = drawn()
+    table["placed"] = pd.date_range("2024-01-01", periods=len(table), freq="7h", unit="ms")
+    table["paid"], table["order_id"] = table["items"] % 2 == 0, 10**12 + table.index * 7
+    table["zip"] = [f"{code:05}" for code in table["items"]]
+    edited(table, lambda sheet: sheet.append([None, "Total", int(table["items"].sum())]))
+    run("score a.xlsx --last-row skip -o o.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet("o.parquet")[table.columns], table)
+
+
+@pytest.mark.parametrize("options", ["", "--decimal comma"])
+def test_a_number_typed_with_a_comma_joins_its_column(run, options):
+    table = drawn()
+    table.loc[0, "amount"] = 1.25
+    table.to_csv("a.csv", index=False)
+    edited(table, lambda sheet: sheet.cell(4, 2, "1,25"))
+    found, expected = scored(run, f"a.xlsx {options}"), scored(run, "a.csv")
+    assert_allclose(found["outlier_score"], expected["outlier_score"])
+
+
+def write_ods(rows):
+    """`rows` holds each row's XML."""
+    prefix = "urn:oasis:names:tc:opendocument:xmlns"
+    names = " ".join(f'xmlns:{name}="{prefix}:{name}:1.0"' for name in ("office", "table", "text"))
+    with zipfile.ZipFile("a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {names}><office:body><office:spreadsheet>"
+            f'<table:table table:name="Sales">{"".join(rows)}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+
+
+def ods_row(*cells, more=""):
+    return f"<table:table-row {more}>{''.join(cells)}</table:table-row>"
+
+
+def ods_cell(value, kind="string", more=""):
+    number = "" if kind == "string" else f'office:value="{value}"'
+    attributes = f'office:value-type="{kind}" {number} {more}'
+    return f"<table:table-cell {attributes}><text:p>{value}</text:p></table:table-cell>"
+
+
+def test_open_document_has_percentages_merges_and_a_limit_too(run):
+    table = drawn()
+    table = table[["site", "amount"]].assign(share=table["items"] % 50)
+    table.assign(share=[f"{share}%" for share in table["share"]]).to_csv("a.csv", index=False)
+    sites = [ods_cell(site) for site in table["site"]]
+    sites[:3] = [
+        ods_cell("Köln", more='table:number-rows-spanned="3"'),
+        *["<table:covered-table-cell/>"] * 2,
+    ]
+    rows = [ods_row(*map(ods_cell, table))] + [
+        ods_row(site, ods_cell(amount, "float"), ods_cell(share / 100, "percentage"))
+        for site, amount, share in zip(sites, table["amount"], table["share"], strict=True)
+    ]
+    rows.append(ods_row("<table:table-cell/>", more='table:number-rows-repeated="1000000"'))
+    write_ods(rows)
+    pd.testing.assert_frame_equal(scored(run, "a.ods"), scored(run, "a.csv"))
+    far = '<table:table-cell table:number-columns-repeated="94"/>', ods_cell("x")
+    write_ods([*rows, ods_row(*far)])
+    assert "and column CQ" in run("score a.ods", fails=True).stderr

@@ -87,6 +87,8 @@ def test_files_as_people_save_them(read, name):
         (",city\nalice,paris\nbob,rome\n", ["column1", "city"], 2),
         (",x\n0,0.5\n1,3.5\n", ["column1", "x"], 2),
         ("id,2019,2020\n7,5,1\n9,3,8\n", ["id", "2019", "2020"], 2),
+        ("land,2019,2020,2021\nA,1,2,5\nB,3,4,6\n", ["land", "2019", "2020", "2021"], 2),
+        ("People\n\nland,2000,2005,2010\nA,1,2,5\nB,3,4,6\n", ["land", "2000", "2005", "2010"], 2),
         ("# saved\n1.5 2 3e0\n4 5.5 6\n", ["column1", "column2", "column3"], 2),
         ("when\n31 Jan 2024 10:00\n1 Feb 2024 11:00\n", ["when"], 2),
         ('x\n1\n""\n\n3\n', ["x"], 3),
@@ -118,6 +120,7 @@ def test_names_and_rows(read, contents, names, n_rows):
         (gzip.compress((CLEAN + BODY * 9000).encode(), mtime=0)[:-20], "damaged or cut short"),
         ("1,2,3\n4,5,6\n7,8,9\n", "line 1 could be names or data.*--header"),
         ("land,2019,2020\nA,1.5,2\nB,3,4\n", "line 1 could be names or data"),
+        ("A,2019,2020,2021\nB,2001,2002,2003\n", "line 1 could be names or data"),
         ("1,oops,7\n4,5,6\n7,8,9\n", "line 1 could be names or data"),
         ("x\n1,5\n2,7\n3,1\n", "line 1 doesn't name the 2 columns.*--separator"),
         (b"PAR1\x15 cut short", "can't be read"),
@@ -149,7 +152,6 @@ def test_a_stray_first_cell_is_not_taken_for_a_header(read):
 
 def test_lines_are_counted_past_titles_gaps_line_breaks_and_batches(read, monkeypatch):
     monkeypatch.setattr(text_file, "_BLOCK_BYTES", 128)
-    monkeypatch.setattr(text_file, "_BLOCK_CELLS", 30)
     monkeypatch.setattr(text_file, "_MOST_BLOCKS", 2)
     contents = "Title\n\n" + CLEAN + '\n,,\n"Two\nlines",1,2\n' + BODY * 20 + "Rome,abc,1\n" + BODY
     batches = read(contents)
@@ -238,3 +240,36 @@ def test_a_pipe_is_read(tmp_path):
     threading.Thread(target=pipe.write_bytes, args=[CLEAN.encode()], daemon=True).start()
     with open_tables([str(pipe)], ReadSettings()) as tables:
         assert numbers(read_all(tables), "count") == [3, 4, 1500, 2]
+
+
+@given(
+    notes=st.lists(st.text('ab ,"\r\né', min_size=1, max_size=30), min_size=1, max_size=40),
+    ending=st.sampled_from(["\n", "\r\n", "\r"]),
+    block=st.integers(1, 200),
+)
+def test_cells_and_lines_hold_wherever_blocks_are_cut(tmp_path_factory, notes, ending, block):
+    contents, lines = f"x,note,y{ending}" + f"0.5,a,1.5{ending}" * 50, []
+    for note in notes:
+        contents += ending * (len(note) % 3)
+        lines.append(f"line {len(contents.splitlines()) + 1}")
+        contents += '1.5,"{}",2{}'.format(note.replace('"', '""'), ending)
+    path = tmp_path_factory.mktemp("read") / "data.csv"
+    path.write_bytes(contents.encode())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text_file, "_BLOCK_BYTES", block)
+        patch.setattr(text_file, "_MOST_BLOCKS", 1)
+        with open_tables([str(path)], ReadSettings()) as tables:
+            batches = read_all(tables)
+    assert [note for batch in batches for note in batch.cells("note").to_pylist()][50:] == notes
+    assert [batch.place(row) for batch in batches for row in range(len(batch))][50:] == lines
+
+
+@pytest.mark.parametrize("rest", ['2,"b\n3,"c"\n4,d\n', '2,"b', '"2,b\n', '"2,b\n3,c\n'])
+def test_a_quote_never_swallows_rows(read, rest):
+    with pytest.raises(ValueError, match="line 32: a quote is not closed"):
+        read("x,note\n" + "1,a\n" * 30 + rest)
+
+
+def test_a_quote_inside_a_cell_is_a_character(read):
+    [batch] = read('x,note\n1,5" nail\n2,"two\nlines"\n3,7" nail\n')
+    assert batch.cells("note").to_pylist() == ['5" nail', "two\nlines", '7" nail']
