@@ -1,8 +1,6 @@
 """Checks on users' input, made before any kernel sees it."""
 
-import warnings
 from collections.abc import Collection
-from itertools import zip_longest
 from numbers import Integral
 from typing import Any
 
@@ -10,7 +8,8 @@ import narwhals
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe, is_polars_lazyframe
 from scipy.sparse import issparse
-from sklearn.utils import check_array
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, validate_data
 
 from fastoutlier._kernels.search.magnitude import largest_absolute
 from fastoutlier._memory import TooLargeError, require_memory
@@ -70,30 +69,25 @@ def column_names(X: Any) -> np.ndarray | None:
     return None
 
 
-def check_names(
-    names: np.ndarray | None, fitted: np.ndarray | None, kind: str, stacklevel: int
-) -> None:
-    """The warnings are worded as scikit-learn's, so that the same filters catch them."""
-    if names is not None and fitted is not None:
-        for at, (name, wanted) in enumerate(zip_longest(names, fitted)):
-            if name != wanted:
-                raise ValueError(
-                    f"The feature names should match those of the fit, in the same order, "
-                    f"but column {at} is {name!r} where the fit had {wanted!r}."
-                )
-    elif names is not None:
-        message = f"X has feature names, but {kind} was fitted without feature names"
-        warnings.warn(message, stacklevel=stacklevel)
-    elif fitted is not None:
-        message = f"X does not have valid feature names, but {kind} was fitted with feature names"
-        warnings.warn(message, stacklevel=stacklevel)
+def check_columns(X: Any, rows: Any, names: np.ndarray | None, width: int, kind: str) -> None:
+    """Raise or warn as scikit-learn does, unless X, checked as `rows`, has the fit's columns."""
+    given = column_names(X)
+    # validate_data costs as much as scoring a row, so it sees only what needs an answer.
+    if rows.shape[1] == width and (given is names or np.array_equal(given, names)):  # type: ignore[arg-type]
+        return
+    import pandas as pd
+
+    # Graphs and windows are no estimators, and older versions know fewer kinds of frame.
+    fitted = type(kind, (BaseEstimator,), {"n_features_in_": width, "feature_names_in_": names})()
+    columns = pd.DataFrame(index=[0], columns=range(rows.shape[1]) if given is None else given)
+    validate_data(fitted, columns, reset=False, skip_check_array=True)
 
 
-def check_width(rows: np.ndarray, width: int, kind: str) -> None:
-    if rows.shape[1] != width:
-        raise ValueError(
-            f"X has {rows.shape[1]} features, but {kind} is expecting {width} features as input."
-        )
+def set_columns(estimator: Any, width: int, names: np.ndarray | None) -> None:
+    estimator.n_features_in_ = width
+    vars(estimator).pop("feature_names_in_", None)
+    if names is not None:
+        estimator.feature_names_in_ = names
 
 
 def check_rows(X: Any, min_rows: int = 1, gaps: bool = False) -> np.ndarray:

@@ -13,7 +13,14 @@ from fastoutlier._kernels.round_off import FLOAT64
 from fastoutlier._kernels.scores.reverse import reverse_count
 from fastoutlier._parallel import Workers
 from fastoutlier._round_off import slack_of
-from fastoutlier._validation import MAX_ROWS, as_kernel_array, check_count, check_rows, column_names
+from fastoutlier._validation import (
+    MAX_ROWS,
+    as_kernel_array,
+    check_columns,
+    check_count,
+    check_rows,
+    column_names,
+)
 from fastoutlier.detectors.graph_detector import exact_score_of
 from fastoutlier.detectors.thresholds import check_threshold_settings
 from fastoutlier.graph.moving import MovingGraph
@@ -114,17 +121,10 @@ class SlidingWindow:
 
     def _check(self, rows: Any) -> np.ndarray:
         X = check_rows(rows)
-        if self.n_seen_ and X.shape[1] != self._ring.shape[1]:
-            raise ValueError(
-                f"The rows have {X.shape[1]} columns, but the window's have {self._ring.shape[1]}."
-            )
-        names = None if self._names is None else column_names(rows)
-        if names is not None and (names != self._names).any():
-            column = int(np.argmax(names != self._names))
-            raise ValueError(
-                f"Column {column} is named {names[column]!r}, but the window's is "
-                f"{np.asarray(self._names)[column]!r}. Pass the same columns in the same order."
-            )
+        if self.n_seen_:  # a stream may mix frames and plain rows
+            are_named = self._names is not None and column_names(rows) is not None
+            given, names = (rows, self._names) if are_named else (X, None)
+            check_columns(given, X, names, self._ring.shape[1], type(self).__name__)
         return X
 
     def _rebuilt(self, columns: int) -> MovingGraph:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from fastoutlier._parallel import Workers
-from fastoutlier._validation import check_choice
+from fastoutlier._validation import check_choice, set_columns
 from fastoutlier.detectors.auto import AutoDetector
 from fastoutlier.detectors.base import Detector
 from fastoutlier.detectors.column_options import ColumnOptions, Columns
@@ -67,7 +67,7 @@ class TableModel(TableDetector):
     def _from_state(cls, state: TableState, names: np.ndarray | None, **settings: Any) -> Any:
         """A model around a fitted detector."""
         model = cls(state.detector, **settings)
-        model._set_columns(len(state.encoding.names), names)
+        set_columns(model, len(state.encoding.names), names)
         model._settle(model._adopt(state))
         return model
 

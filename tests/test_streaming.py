@@ -207,10 +207,10 @@ def test_a_damaged_state_is_refused(change, message):
     [
         ([[1, 2], [np.nan, 1]], "NaN at row 1"),
         ([[1, 2], [np.inf, 1]], "infinity"),
-        ([[1, 2, 3]], "3 columns"),
+        ([[1, 2, 3]], "3 features"),
         ([1, 2], "2D array"),
         ([["1", "two"]], "two"),
-        (pd.DataFrame({"b": [1], "a": [2]}), "named 'b'"),
+        (pd.DataFrame({"b": [1], "a": [2]}), "same order"),
     ],
 )
 def test_a_bad_row_is_refused_and_changes_nothing(rows, message):

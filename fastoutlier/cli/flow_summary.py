@@ -45,7 +45,8 @@ def _listed(
     shown = found.sort_values("severity", ascending=False, kind="stable")[: options.top]
     some = f"; the {len(shown):,} most severe" if 0 < len(shown) < len(found) else ""
     lines = [f"{counted(len(found), noun)}{some}{':' if len(shown) else '.'}"]
-    rows = [["location", "start", "end", "flow", "observed", "expected", "severity"]] + [
+    scores = ["score"] if "peak_score" in found else []  # an event has none
+    rows = [["location", "start", "end", "flow", "observed", "expected", *scores, "severity"]] + [
         [
             shortened(where(one)),
             f"{one.start:%a %Y-%m-%d %H:%M}",
@@ -53,10 +54,11 @@ def _listed(
             what_happened(one),
             number(one.observed),
             number(one.expected),
+            *(number(one.peak_score, ".3g") for _ in scores),
             number(one.severity, ",.1f"),
         ]
         for one in shown.itertuples()
     ]
     first = 0 if options.location else 1
-    table = aligned([row[first:] for row in rows], "<<<<>>>"[first:])
+    table = aligned([row[first:] for row in rows], "<<<<>>>>"[first : len(rows[0])])
     return [*lines, "", *table] if len(shown) else lines

@@ -37,7 +37,7 @@ _CHANGEABLE = ("holidays", "alarm_rate")
 
 
 def detect_flows(files: Sequence[str], read: ReadSettings, options: FlowSettings) -> None:
-    check_outputs([options.output, *_other_outputs(options)], files)
+    check_outputs([options.output, *_other_outputs(options), options.state], files)
     for name in filter(None, (options.output, options.events, options.incidents)):
         is_parquet(name)  # refuses a name of no known format
     if "-" in (options.events, options.incidents):
@@ -52,7 +52,7 @@ def detect_flows(files: Sequence[str], read: ReadSettings, options: FlowSettings
 
 
 def _other_outputs(options: FlowSettings) -> list[str | None]:
-    return [options.events, options.incidents, options.report, options.plot, options.state]
+    return [options.events, options.incidents, options.report, options.plot]
 
 
 def _run(files: Sequence[str], read: ReadSettings, options: FlowSettings) -> None:
@@ -95,13 +95,13 @@ def _run(files: Sequence[str], read: ReadSettings, options: FlowSettings) -> Non
             if name:
                 batch = _as_rows(frame, is_parquet(name))
                 stack.enter_context(table_writer(name, batch.schema))(batch)
-        show(lines, output, *_other_outputs(options))
+        show(lines, output, *_other_outputs(options), state)
 
 
 def _refuse_old_rows(detector: FlowDetector, rows: tuple[Any, ...], options: FlowSettings) -> None:
     """An earlier run's rows would give no window, and so empty the files that it wrote."""
     times, _, places = rows
-    closed, outputs = detector.state.closed_until, [options.output, *_other_outputs(options)[:-1]]
+    closed, outputs = detector.state.closed_until, [options.output, *_other_outputs(options)]
     if not (len(times) and len(closed) and any(name and os.path.exists(name) for name in outputs)):
         return
     codes = np.zeros(len(times), int) if places is None else places.codes

@@ -12,12 +12,12 @@ from sklearn.exceptions import NotFittedError
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import (
+    check_columns,
     check_count,
-    check_names,
     check_training_size,
-    check_width,
     column_labels,
     column_names,
+    set_columns,
 )
 from fastoutlier.detectors.thresholds import (
     Verdict,
@@ -181,11 +181,11 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
                 if not (weights.carries and weights.counts.all()):
                     raise ValueError("These weights need the rows themselves, not their graph.")
                 weights.rows_among(len(X.training.point_of_row), 0)
-            self._set_columns(X.training.n_features, X.feature_names)
+            set_columns(self, X.training.n_features, X.feature_names)
             seed = getattr(self, "random_state", 0)
             return self._fit_graph(without_round_off(X, workers, seed), workers)
         rows = self._check_rows(X, 1 if self._weights else 2, is_new=False)
-        self._set_columns(rows.shape[1], column_names(X))
+        set_columns(self, rows.shape[1], column_names(X))
         if self._weights:
             rows = self._held_rows(rows, self._weights)
         return self._fit_rows(rows, workers)
@@ -268,12 +268,6 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
         scores = -self.score_samples(X)
         return self._verdict.p_values(scores)
 
-    def _set_columns(self, count: int, names: np.ndarray | None) -> None:
-        self.n_features_in_ = count
-        self.__dict__.pop("feature_names_in_", None)
-        if names is not None:
-            self.feature_names_in_ = names
-
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit, and return -1 for each outlier and +1 for each inlier."""
         return self.fit(X, sample_weight=sample_weight).labels_.copy()
@@ -334,17 +328,14 @@ class Detector(OutlierMixin, BaseEstimator, ABC):
     def _check_new_rows(self, X: Any) -> np.ndarray:
         self._require_fitted()
         rows = self._check_array(X)
-        self._check_names(column_names(X))
-        check_width(rows, self.n_features_in_, type(self).__name__)
+        names = getattr(self, "feature_names_in_", None)
+        check_columns(X, rows, names, self.n_features_in_, type(self).__name__)
         return rows
 
     def _check_array(self, X: Any) -> np.ndarray:
         if isinstance(X, NeighborGraph):
             raise TypeError("Only fit takes a neighbour graph. Pass the rows themselves.")
         return self._check_rows(X, 0, is_new=True)
-
-    def _check_names(self, names: np.ndarray | None) -> None:
-        check_names(names, getattr(self, "feature_names_in_", None), type(self).__name__, 5)
 
 
 def rows_of(graph: NeighborGraph, detector: Detector, takes_points: bool) -> np.ndarray:

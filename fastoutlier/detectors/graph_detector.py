@@ -1,7 +1,7 @@
 """Detectors that score a neighbour graph."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,11 +13,11 @@ from fastoutlier._kernels.search.lists import NO_LISTS, empty_lists, ranked_dist
 from fastoutlier._parallel import Workers
 from fastoutlier._validation import check_count
 from fastoutlier.detectors.list_detector import ListDetector
-from fastoutlier.detectors.measuring import MeasuringDetector
+from fastoutlier.detectors.measuring import SearchingDetector
 from fastoutlier.detectors.state import FINITE, TINY, PerPoint, Within
 from fastoutlier.detectors.steps import run_step, score_graph, score_new_rows
 from fastoutlier.detectors.weights import weighted_graph
-from fastoutlier.graph.building import detector_graph, warn_if_shrunk
+from fastoutlier.graph.building import warn_if_shrunk
 from fastoutlier.graph.neighbor_graph import NeighborGraph
 from fastoutlier.graph.remote import equidistant, remote_rows
 from fastoutlier.index.approximate import nearest_as_fitted
@@ -55,13 +55,8 @@ class GraphState(NamedTuple):
 
 
 @dataclass(repr=False, eq=False)
-class GraphDetector(MeasuringDetector):
+class GraphDetector(SearchingDetector):
     """Subclasses declare their `_score`; this class fits it, and applies it to new rows."""
-
-    n_neighbors: int = 20
-    _: KW_ONLY
-    search: str = "exact"
-    random_state: Any = 0
 
     _State = GraphState
     _score: ClassVar[Score]
@@ -84,9 +79,8 @@ class GraphDetector(MeasuringDetector):
 
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> GraphState:
         self._declare(self._setting)  # fails before a long search
-        self._check_metric(metric := self._metric())
-        settings = self.n_neighbors, metric, self.search, workers, self.random_state
-        return self._fit_graph(detector_graph(X, *settings), workers)
+        self._check_metric(self._metric())
+        return self._fit_graph(self._graph(X, workers), workers)
 
     def _fit_graph(self, graph: NeighborGraph, workers: Workers) -> GraphState:
         self._check_metric(graph.training.metric)

@@ -1,12 +1,14 @@
 """What the detectors that take a metric share."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy.sparse import issparse
 
+from fastoutlier._parallel import Workers
 from fastoutlier.detectors.base import Detector
+from fastoutlier.graph.building import detector_graph
 from fastoutlier.graph.neighbor_graph import NeighborGraph
 from fastoutlier.space.metric import Metric
 from fastoutlier.space.metrics import DEFAULT_METRIC, metric_for, with_metric_tags
@@ -50,3 +52,17 @@ class MeasuringDetector(Detector):
         tags = with_metric_tags(super().__sklearn_tags__(), self.metric)
         tags.input_tags.sparse &= self._takes_sparse
         return tags
+
+
+@dataclass(repr=False, eq=False)
+class SearchingDetector(MeasuringDetector):
+    """A detector that begins with a graph of `n_neighbors`."""
+
+    n_neighbors: int = 20
+    _: KW_ONLY
+    search: str = "exact"
+    random_state: Any = 0
+
+    def _graph(self, X: np.ndarray, workers: Workers) -> NeighborGraph:
+        settings = self.n_neighbors, self._metric(), self.search, workers, self.random_state
+        return detector_graph(X, *settings)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastoutlier._display import ColumnFates
 from fastoutlier._parallel import Workers
-from fastoutlier._validation import LARGEST_VALUE, check_rows, column_labels
+from fastoutlier._validation import LARGEST_VALUE, check_rows, column_labels, set_columns
 from fastoutlier.detectors.base import Detector, rows_of
 from fastoutlier.detectors.column_options import ColumnOptions
 from fastoutlier.detectors.state import Within
@@ -55,7 +55,7 @@ class TableDetector(Detector):
         rows = encode_for_fit(X, options, self._weights, self._takes_dates(), workers)
         if rows is None:
             return super()._learn(X, workers)
-        self._set_columns(len(rows.encoding.names), rows.feature_names)
+        set_columns(self, len(rows.encoding.names), rows.feature_names)
         return self._fit_cells(rows.encoding, rows.cells, workers)
 
     def _fit_rows(self, X: np.ndarray, workers: Workers) -> Any:

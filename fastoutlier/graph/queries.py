@@ -6,7 +6,7 @@ import numpy as np
 
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import Workers
-from fastoutlier._validation import check_count, check_names, check_width, column_names
+from fastoutlier._validation import check_columns, check_count
 from fastoutlier.index.search import nearest, nearest_to_own
 from fastoutlier.space.training import TrainingSet
 
@@ -14,8 +14,7 @@ from fastoutlier.space.training import TrainingSet
 def check_queries(X: Any, training: TrainingSet, names: np.ndarray | None, kind: str) -> np.ndarray:
     """X as checked rows with the training rows' columns."""
     rows = training.metric.check(X, 0)
-    check_names(column_names(X), names, kind, 4)
-    check_width(rows, training.n_features, kind)
+    check_columns(X, rows, names, training.n_features, kind)
     return rows
 
 

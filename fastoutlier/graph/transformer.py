@@ -14,6 +14,7 @@ from fastoutlier._validation import (
     check_count,
     check_training_size,
     column_names,
+    set_columns,
 )
 from fastoutlier.graph.neighbor_graph import NeighborGraph
 from fastoutlier.graph.queries import check_queries, nearest_to_new, nearest_to_own_rows
@@ -63,13 +64,10 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         check_training_size(X)
         rows, names = metric.check(X, 1), column_names(X)
         self._training = TrainingSet.of(rows, metric, self._workers())
-        self.n_samples_fit_, self.n_features_in_ = rows.shape
-        self._n_features_out = len(rows)
+        set_columns(self, rows.shape[1], names)
+        self.n_samples_fit_ = self._n_features_out = rows.shape[0]
         self.effective_metric_ = metric.name
         self.effective_metric_params_: dict[str, Any] = dict(metric.params)
-        self.__dict__.pop("feature_names_in_", None)
-        if names is not None:
-            self.feature_names_in_ = names
         return self
 
     def transform(self, X: Any) -> csr_matrix:

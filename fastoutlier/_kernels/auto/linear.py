@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastoutlier._kernels.auto.small_tiles import BATCH, dot_products, to_blocks
+from fastoutlier._kernels.auto.small_tiles import BATCH, dot_products, fill_batch, to_blocks
 from fastoutlier._kernels.jit import kernel
 
 _MOST_SWEEPS, _SETTLED, _LONGEST_STEP = 30, 1e-3, 1e3
@@ -39,10 +39,7 @@ def multiply(rows: np.ndarray, matrix: LowRank) -> np.ndarray:
     along = np.zeros((BATCH, len(left) * left.shape[2]))
     changes = np.zeros((BATCH, len(right) * right.shape[2]))
     for first in range(0, len(rows), BATCH):
-        count = min(BATCH, len(rows) - first)
-        for i in range(count):
-            for c in range(rows.shape[1]):
-                batch[i, c] = rows[first + i, c]
+        count = fill_batch(batch, rows, first)
         dot_products(batch, count, left, along)
         dot_products(along, count, right, changes)
         for i in range(count):

@@ -11,7 +11,7 @@ from fastoutlier._kernels.auto.order_statistics import (
     smallest,
     smallest_from,
 )
-from fastoutlier._kernels.auto.small_tiles import BATCH, manhattan_distances
+from fastoutlier._kernels.auto.small_tiles import BATCH, fill_batch, manhattan_distances
 from fastoutlier._kernels.jit import kernel
 
 _TIE = 1 + 1e-5  # in float32
@@ -39,10 +39,7 @@ def reference_distances(rows: np.ndarray, references: References) -> np.ndarray:
     lines = np.empty((BATCH, spacings.shape[1]), np.float32)
     central, n_central = np.empty_like(barred), count_up_to(barred, 0, 0.0)
     for first in range(0, len(rows), BATCH):
-        count = min(BATCH, len(rows) - first)
-        for i in range(count):
-            for c in range(rows.shape[1]):
-                batch[i, c] = rows[first + i, c]
+        count = fill_batch(batch, rows, first)
         manhattan_distances(batch, count, blocks, lines)
         for i in range(count):
             for j in range(lines.shape[1]):

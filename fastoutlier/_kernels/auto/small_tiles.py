@@ -10,7 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from fastoutlier._kernels.jit import cgutils, target_has
+from fastoutlier._kernels.jit import cgutils, helper, target_has
 from fastoutlier._kernels.search.distance import add_absolute
 from fastoutlier._kernels.simd import INT64, Array, accumulate, broadcast, call, lowered
 
@@ -65,3 +65,13 @@ def _make_tiles(combine: Any, itemsize: int) -> Any:
 
 dot_products = _make_tiles(_add_product, 8)
 manhattan_distances = _make_tiles(add_absolute, 4)
+
+
+@helper
+def fill_batch(batch: np.ndarray, rows: np.ndarray, first: int) -> int:
+    """Copy in as many of the rows from `first` on as fit, and return their number."""
+    count = min(len(batch), len(rows) - first)
+    for i in range(count):
+        for column in range(rows.shape[1]):
+            batch[i, column] = rows[first + i, column]
+    return count

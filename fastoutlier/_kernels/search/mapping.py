@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastoutlier._kernels.auto.small_tiles import BATCH, dot_products
+from fastoutlier._kernels.auto.small_tiles import BATCH, dot_products, fill_batch
 from fastoutlier._kernels.jit import kernel
 
 
@@ -12,10 +12,7 @@ def map_rows(rows: np.ndarray, blocks: np.ndarray) -> np.ndarray:
     out, batch = np.empty(rows.shape), np.zeros((BATCH, rows.shape[1]))
     products = np.empty((BATCH, len(blocks) * blocks.shape[2]))
     for first in range(0, len(rows), BATCH):
-        count = min(BATCH, len(rows) - first)
-        for i in range(count):
-            for column in range(rows.shape[1]):
-                batch[i, column] = rows[first + i, column]
+        count = fill_batch(batch, rows, first)
         dot_products(batch, count, blocks, products)
         for i in range(count):
             for column in range(rows.shape[1]):
