@@ -14,7 +14,7 @@ from fastoutlier.detectors.base import Detector
 from fastoutlier.detectors.column_options import ColumnOptions, Columns
 from fastoutlier.detectors.slom import SLOM
 from fastoutlier.detectors.table_detector import TableDetector
-from fastoutlier.detectors.thresholds import Verdict
+from fastoutlier.detectors.thresholds import Verdict, choose_threshold
 from fastoutlier.explanation import Explanation, usual_values
 from fastoutlier.space.metric import Metric
 from fastoutlier.tables.encoder import EncodedRows
@@ -101,7 +101,10 @@ class TableModel(TableDetector):
 
     @property
     def _counts(self) -> np.ndarray | None:
-        return self._weights.counts if self._weights else self.detector_._counts
+        if self._weights:
+            return self._weights.counts
+        features = self._state.features
+        return None if features and features.has_stray.any() else self.detector_._counts
 
     def _takes_dates(self) -> bool:
         return self.detector is None or isinstance(self.detector, TableDetector)
@@ -123,7 +126,7 @@ class TableModel(TableDetector):
             features = Features.of(cells := on_group_terms(encoding, cells), encoding, scale)
             if isinstance(detector, SLOM):
                 detector._aim_at(encoding, features)
-            detector.fit(features.apply(cells, workers))
+            _fit_apart_from(features.has_stray, detector, features.apply(cells, workers))
         detector.set_params(n_jobs=given.n_jobs, progress=given.progress)
         return TableState(encoding, features, detector)
 
@@ -156,10 +159,10 @@ class TableModel(TableDetector):
 
     def p_values(self, X: Any) -> np.ndarray:
         """As in `LOF`."""
-        if not len(cells := self._check_new_rows(X)):
-            return np.empty(0)
-        rows = self._for_detector(cells, workers := self._workers())
-        return _run_by(self.detector_, workers).p_values(rows)
+        scores, detector = self.outlier_scores(X), self.detector_
+        # The detector's verdict has sorted the scores already, but may count other rows.
+        is_shared = detector._counts is None
+        return (detector._verdict if is_shared else self._verdict).p_values(scores)
 
     def explain(self, X: Any, n_neighbors: int = 5) -> Explanation:
         """As in `LOF`, in the table's own columns."""
@@ -201,6 +204,17 @@ class TableModel(TableDetector):
         features = self._state.features
         usual = usual_values(features.known, neighbors, features.n_values > 0)
         return in_own_units(self._state.encoding, X, usual)
+
+
+def _fit_apart_from(strays: np.ndarray, detector: Detector, rows: np.ndarray) -> None:
+    """Rows with a stray word are scored as new rows, or a few dozen would vouch for each other."""
+    if not strays.any() or np.count_nonzero(~strays) < 2:
+        detector.fit(rows)
+        return
+    detector.fit(rows, sample_weight=~strays)
+    if detector.contamination != "auto":  # a share of all rows
+        scores = detector.outlier_scores_
+        detector.threshold_ = choose_threshold(scores, None, detector.contamination, None)
 
 
 def _run_by(detector: Detector, workers: Workers) -> Detector:

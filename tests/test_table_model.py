@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 
+import fastoutlier
 from fastoutlier import KNN, LOF, AutoDetector, FeatureBagging, TableModel, load, save
 from fastoutlier.persistence import ModelFileError
 from fastoutlier.persistence.container import read_tree, write_tree
@@ -215,3 +216,39 @@ def test_an_ensemble_of_table_models_can_be_saved(inner, tmp_path):
     assert_array_equal(loaded.decision_function(new), ensemble.decision_function(new))
     assert loaded.explain(new).shares.equals(ensemble.explain(new).shares)
     assert_array_equal(loaded.fit(X).outlier_scores_, ensemble.outlier_scores_)
+
+
+@pytest.mark.parametrize("n_strays", [3, 30, 120, 600])
+@pytest.mark.parametrize("name", ["LOF", "KNN", "FINFLO", "COF", "PCOD", "FeatureBagging"])
+def test_stray_words_do_not_vouch_for_each_other(name, n_strays, tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(4000, 3)), columns=[*"abc"])
+    table = table.astype({"a": object})
+    table.loc[: n_strays - 1, "a"] = [f"word{at}" for at in range(n_strays)]
+    model = TableModel(getattr(fastoutlier, name)()).fit(table)
+    assert (model.labels_[:n_strays] == -1).all()
+    assert (model.labels_[n_strays:] == -1).mean() < 0.04
+    assert set(model.explain(table[:2]).shares.idxmax(axis=1)) == {"a"}
+    assert model.explain(table[:2]).neighbors.min() >= n_strays
+    fastoutlier.save(model, tmp_path / "model.fo")
+    loaded = fastoutlier.load(tmp_path / "model.fo")
+    assert (loaded.predict(table) == model.labels_).all()
+    assert (loaded.labels_ == model.labels_).all()
+    for cut in model.set_threshold(contamination=0.2).labels_, model.fit(table).labels_:
+        assert 799 <= (cut == -1).sum() <= 800  # two scores may tie at the cut
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_float32_columns_keep_their_own_round_off(as_frame, tmp_path):
+    rng = np.random.default_rng(0)
+    clean = (1 + rng.integers(0, 6, (4000, 3)) / 10).astype(np.float32)
+    clean[:200] = clean[0]
+    noisy = clean
+    for _ in range(3):
+        noisy = np.where(rng.random(clean.shape) < 0.4, np.nextafter(noisy, np.float32(9)), noisy)
+    if as_frame:
+        clean, noisy = (pd.DataFrame(X, columns=[*"abc"]).assign(k="x") for X in (clean, noisy))
+    expected, model = TableModel(LOF()).fit(clean).outlier_scores_, TableModel(LOF()).fit(noisy)
+    np.testing.assert_allclose(model.outlier_scores_, expected, rtol=1e-4)
+    fastoutlier.save(model, tmp_path / "model.fo")
+    scores = fastoutlier.load(tmp_path / "model.fo").outlier_scores(noisy)
+    np.testing.assert_array_equal(scores, model.outlier_scores_)

@@ -103,6 +103,7 @@ def unpack_features(saved: Record, encoding: Encoding, n_rows: int) -> Features:
     return Features(
         cells,
         n_values,
+        encoding.is_float32,
         widths,
         saved.array("centres", np.float64, line),
         saved.array("scales", np.float64, line, TINY),
@@ -130,7 +131,8 @@ def _unpack_column(saved: Record) -> Any:
         return CategoryColumn(name, values, labels)
     placeholders = tuple(saved.texts("placeholders"))
     if kind == "number":
-        return NumberColumn(name, saved.text("unit"), saved.number("size", 0), placeholders)
+        unit, is_float32 = saved.text("unit"), saved.has("is_float32") and saved.flag("is_float32")
+        return NumberColumn(name, unit, saved.number("size", 0), placeholders, is_float32)
     if kind == "duration":
         return DurationColumn(name, saved.flag("is_clock"), placeholders)
     order, unit = saved.text("order", ("", *ORDERS)), saved.text("unit", ("", *UNITS))

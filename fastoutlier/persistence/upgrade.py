@@ -207,7 +207,8 @@ def _upgrade_table1(tree: Tree) -> None:
     cells = _cells_of_features(rows, np.zeros_like(rows), encoding, centres, scales)
     # Without donors a gap takes the median or the commonest value, as it did.
     no_donors = np.empty(0, np.int64)
-    features = Features(cells, encoding.n_values, widths, centres, scales, fills, no_donors)
+    learned = widths, centres, scales, fills, no_donors
+    features = Features(cells, encoding.n_values, encoding.is_float32, *learned)
     tree |= {"encoding": pack_encoding(encoding), **pack_features(features)}
     tree["parameters"]["scale"] = "standard" if centres.any() or (scales != 1).any() else "none"
 

@@ -37,6 +37,7 @@ class NumberColumn:
     unit: str = ""
     size: float = 0.0
     placeholders: Sequence[str] = ()
+    is_float32: bool = False  # at the fit, which sets its round-off
 
     def describe(self) -> str:
         return _described(f"number in {self.unit}" if self.unit else "number", self.placeholders)

@@ -50,7 +50,8 @@ def encode_training_table(X: Any, dates: bool, workers: Workers = SERIAL) -> Enc
 def encode_training_array(X: np.ndarray, names: np.ndarray | None = None) -> EncodedRows:
     """A copy of checked rows, with every column as a number."""
     cells = np.array(X, np.float64, order="C")
-    encoding = Encoding.of_numbers([""] * X.shape[1] if names is None else [*names])
+    labels = [""] * X.shape[1] if names is None else [*names]
+    encoding = Encoding.of_numbers(labels, bool(X.dtype == np.float32))
     return EncodedRows(encoding.with_embeddings(cells), cells, names)
 
 

@@ -46,10 +46,10 @@ class Encoding:
     embeddings: Sequence[tuple[int, int]] = ()
 
     @classmethod
-    def of_numbers(cls, names: Sequence[str]) -> "Encoding":
+    def of_numbers(cls, names: Sequence[str], is_float32: bool = False) -> "Encoding":
         """Every column as a number. Empty names become column1, column2 and so on."""
         names = distinct_names(names)
-        return cls([NumberColumn(name) for name in names], {}, names)
+        return cls([NumberColumn(name, is_float32=is_float32) for name in names], {}, names)
 
     def with_embeddings(self, cells: np.ndarray) -> "Encoding":
         """The same encoding, with the embeddings that these training cells show."""
@@ -111,6 +111,11 @@ class Encoding:
     def is_number(self) -> np.ndarray:
         """Which cells are those of a NumberColumn."""
         return np.repeat([isinstance(column, NumberColumn) for column in self.columns], self.sizes)
+
+    @cached_property
+    def is_float32(self) -> np.ndarray:
+        """Which cells are numbers that came as float32."""
+        return np.repeat([getattr(c, "is_float32", False) for c in self.columns], self.sizes)
 
     @cached_property
     def n_values(self) -> np.ndarray:

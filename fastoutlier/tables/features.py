@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from fastoutlier._kernels.gaps import fill_from_donors
+from fastoutlier._kernels.search.copies import distinct_rows
 from fastoutlier._memory import require_memory
 from fastoutlier._parallel import SERIAL, Workers
-from fastoutlier._round_off import RoundOff, find_round_off, snap
+from fastoutlier._round_off import RoundOff, find_round_off, round_off_between, slack_of, snap
 from fastoutlier._validation import LARGEST_VALUE
 from fastoutlier.space.sampling import sample_by_value
 from fastoutlier.tables.encoding import Encoding
@@ -33,6 +34,7 @@ class Features:
 
     cells: np.ndarray  # of the training rows
     n_values: np.ndarray  # 0 for a number
+    is_float32: np.ndarray
     widths: np.ndarray
     centres: np.ndarray
     scales: np.ndarray
@@ -44,7 +46,7 @@ class Features:
     @classmethod
     def of(cls, cells: np.ndarray, encoding: Encoding, scale: bool) -> "Features":
         given, n_values = cells, encoding.n_values
-        round_off = find_round_off(cells := _without_strays(cells), constants=True)
+        round_off = _round_off_of(cells := _without_strays(cells), encoding.is_float32)
         cells = snap(cells, round_off)
         fills, deviations = np.zeros((2, len(n_values)))
         for at in np.flatnonzero(n_values == 0):
@@ -60,18 +62,24 @@ class Features:
         centres, widths[places[:, 1]] = centres.copy(), 2
         for place in places:
             centres[place], scales[place] = centre_and_spread(cells[:, place])
-        features = cls(given, n_values, widths, centres, scales, fills, donors, places)
+        learned = widths, centres, scales, fills, donors, places
+        features = cls(given, n_values, encoding.is_float32, *learned)
         vars(features)["_round_off"] = round_off  # spares finding it again
         return features
 
     @cached_property
     def _round_off(self) -> RoundOff:
-        return find_round_off(self.known, constants=True)
+        return _round_off_of(self.known, self.is_float32)
 
     @cached_property
     def known(self) -> np.ndarray:
         """The training cells, with a gap for each stray word."""
         return _without_strays(self.cells)
+
+    @cached_property
+    def has_stray(self) -> np.ndarray:
+        """Which training rows hold a stray word."""
+        return (self.cells == np.inf).any(axis=1)
 
     @cached_property
     def _far(self) -> float:
@@ -155,6 +163,17 @@ class Features:
             else:
                 out[np.arange(len(out)), self.starts[at] + codes] = 1
         return out
+
+
+def _round_off_of(cells: np.ndarray, is_float32: np.ndarray) -> RoundOff:
+    """The detector sees scaled float64 features, and so can't tell round-off by itself."""
+    found = find_round_off(cells, constants=True)
+    if not is_float32.any():
+        return found
+    # Many float32 values are that close by chance, so only those of near copies count.
+    points = distinct_rows(np.nan_to_num(cells), np.arange(len(cells), dtype=np.int32))[0]
+    coarse = round_off_between(points, slack_of(np.dtype(np.float32)))
+    return (*found, *(anchors for anchors in coarse if is_float32[anchors.column]))
 
 
 def _median_and_deviation(column: np.ndarray) -> tuple[float, float]:

@@ -174,7 +174,8 @@ def _numbers(batches: Sequence[Batch], name: str, unit: str, wanted: bool, dates
     if counted:
         return _dates(batches, name, wanted, counted)
     size = float(max(values.max(), -values.min()))
-    return NumberColumn(name, unit, size, census.placeholders)
+    is_float32 = all(batch.kind(name) == pa.float32() for batch in batches)
+    return NumberColumn(name, unit, size, census.placeholders, is_float32)
 
 
 def _dates(batches: Sequence[Batch], name: str, wanted: bool, unit: str = "") -> Role:
