@@ -5,7 +5,7 @@ from typing import Any
 
 from fastoutlier._names import MODULE_OF
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = list(MODULE_OF)
 
 

@@ -1,4 +1,9 @@
-"""Maximal and maximum cliques of an undirected graph."""
+"""Maximal and maximum cliques of an undirected graph.
+
+Each clique is sought from one member, among its few neighbours in degeneracy order. Those become a
+small matrix of bits, on which Bron-Kerbosch runs with Tomita's pivot. A search pauses after a fixed
+amount of work and what remains is cut in two, so threads share even a single neighbourhood.
+"""
 
 import sys
 from collections.abc import Iterator

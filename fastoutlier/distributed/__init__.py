@@ -1,4 +1,11 @@
-"""Scores Dask arrays on a `dask.distributed` cluster. Needs the `dask` extra."""
+"""Scores Dask arrays on a `dask.distributed` cluster. Needs the `dask` extra.
+
+1. Each block collapses its copies and sends a sample, from which the client cuts space into cells.
+2. Points move to their cell's partition, which searches itself. That bounds every k-distance.
+3. A point goes only to the partitions within that bound, and their answers are merged with ties.
+4. Partitions exchange what the score reads of the points along their borders.
+5. Scores travel back to the rows' own chunks.
+"""
 
 import copy
 import math
