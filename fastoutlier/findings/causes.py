@@ -111,7 +111,13 @@ def _of_column(flagged: Flagged, at: int) -> Iterator[Cause]:
             )
             words = ("later", "earlier") if isinstance(column, DateColumn) else ("higher", "lower")
             reason = f"{name} is {words[not is_high]} than in similar rows"
-            yield Cause("high" if is_high else "low", at, rows, reason)
+            for tier in _by_tier(rows, flagged.is_clear[rows]):
+                yield Cause("high" if is_high else "low", at, tier, reason)
+
+
+def _by_tier(rows: np.ndarray, is_clear: np.ndarray) -> list[np.ndarray]:
+    """A line of mostly faint rows ranks low, and would bury the clear ones among them."""
+    return [rows[is_clear], rows[~is_clear]] if 0 < is_clear.mean() < 0.5 else [rows]
 
 
 def _described(flagged: Flagged, traits: Traits, cause: Cause) -> Cause:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-# Where the next row lies this many times as far out, it has another cause. A lone one needs less.
-_STEP, _LONE_STEP = 4.0, 2.0
+# Where the next row lies this many times as far out, it has another cause. A lone one needs less,
+# and so does a group that is narrower than the gap before it.
+_STEP, _LONE_STEP, _GROUP_STEP = 4.0, 2.0, 1.25
 _LEAST_FOR_FACTOR = 4
 _UNITS = np.array([*10.0 ** np.arange(1, 13), 1.609, 2.205, 2.54, 3.281, 3.6, 12, 24, 60, 3600])
 _FACTORS = np.concatenate([_UNITS, 1 / _UNITS, [-1.0]])
@@ -44,6 +45,9 @@ def pieces(
         steps = np.full(max(len(rows) - 1, 0), _STEP)
         steps[-1:] = _LONE_STEP if is_clear[rows[-1:]].all() else _STEP
         cuts = (far[1:] > steps * far[:-1]) & (far[:-1] > 0) & is_clear[rows[1:]]
+        # Values in too large a unit lie at most as far out as zero, but they lie together.
+        is_group = (far[-1:] - far[1:] < np.diff(far))[: 1 - _LEAST_FOR_FACTOR]
+        cuts[: len(is_group)] |= is_group & (far[1:] > _GROUP_STEP * far[:-1])[: len(is_group)]
         yield from (part for part in np.split(rows, 1 + np.flatnonzero(cuts)) if len(part))
 
 

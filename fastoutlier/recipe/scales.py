@@ -24,7 +24,7 @@ _MANY, _FEWEST_MANY = 0.0015, 6
 # A constant shows no spread, so this many times its own size stand in for its range.
 _CONSTANT_RANGE = 100.0
 NO_UNIT = 1e300  # of an empty column
-_NEAR_LEAD, _ALARM = 3.0, 25.0
+_NEAR_LEAD, _NEARLY_ZERO, _ALARM = 3.0, 0.05, 25.0
 _BESIDE = np.array([[-3, -2, -1], [1, 2, 3]])
 _BINS = 64
 
@@ -73,12 +73,15 @@ def _shared_leads(values: np.ndarray, edges: tuple[float, float], unit: float) -
     many = max(int(_MANY * len(values)), _FEWEST_MANY)
     # A mean over several ranks, so that a growing group comes to count as many by degrees.
     ranks = np.minimum(np.arange(many, 4 * many), len(values) - 1)
+    ends = np.array([values[ranks], values[-1 - ranks]])
     with np.errstate(over="ignore"):
-        leads = np.array([edges[0] - values[ranks], values[-1 - ranks] - edges[1]]) / unit
+        leads = np.array([edges[0] - ends[0], ends[1] - edges[1]]) / unit
     leads = leads.clip(0, 1e30) * (ranks < len(values) / 2)
     shared = np.expm1(np.log1p(leads).mean(axis=1))
-    # A group near the bulk may be a cluster, unless it is one repeated value.
-    is_placeholder = (leads[:, 0] == leads[:, -1]) & (shared > 0)
+    # A group near the bulk may be a cluster, unless it is one repeated value. Next to the
+    # bulk, values in a far larger unit are a repeated zero.
+    is_zero = np.abs(ends).max(axis=1) < _NEARLY_ZERO * np.abs(edges)
+    is_placeholder = ((leads[:, 0] == leads[:, -1]) | is_zero) & (shared > 0)
     sureness = np.where(is_placeholder, shared, (shared - _NEAR_LEAD) / _NEAR_LEAD)
     return np.array([shared, _ALARM * sureness.clip(0, 1)])
 

@@ -48,6 +48,24 @@ def test_three_causes_get_a_line_each(model, factor):
     assert found.rows["outlier_score"].is_monotonic_decreasing
 
 
+@pytest.mark.parametrize("n_wrong", [30, 100, 400])
+@pytest.mark.parametrize("factor", [100, 1000])
+def test_a_batch_in_a_larger_unit_is_clear_and_has_its_own_line(factor, n_wrong):
+    frame = orders()
+    rows = frame.index[np.random.default_rng(1).permutation(3000)[:n_wrong]]
+    frame.loc[rows, "grams"] /= factor
+    line = line_of(fo.report(fo.AutoDetector().fit(frame), frame), rows)
+    assert (line["kind"], line["rows"], line["clear"]) == ("factor", n_wrong, n_wrong)
+
+
+def test_a_clear_contradiction_is_not_buried_among_faint_rows():
+    frame = orders()[["items", "amount"]]
+    frame.loc["o8"] = 1, 150
+    frame.loc[frame.index[frame["items"] == 7][:10], "amount"] = np.linspace(151, 152, 10)
+    found = fo.report(fo.AutoDetector().fit(frame), frame)
+    assert (found.rows["cause"]["o8"], found.causes["kind"][0]) == (0, "lone")
+
+
 def test_a_heavy_tail_is_no_wrong_unit():
     frame = pd.DataFrame(np.random.default_rng(0).lognormal(0, 1.5, (5000, 3)))
     kinds = fo.report(fo.AutoDetector().fit(frame), frame).causes["kind"]
