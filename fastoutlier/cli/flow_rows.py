@@ -16,11 +16,9 @@ from fastoutlier.cli.wide_days import are_vehicles, columns_of_a_day, interval_r
 from fastoutlier.flows.detector import FlowDetector, FlowWarning
 from fastoutlier.tables.batch import Batch
 from fastoutlier.tables.categories import category_key
-from fastoutlier.tables.dates import TimeSpelling, join_times, read_times
+from fastoutlier.tables.dates import MIDNIGHT, TimeSpelling, join_times, read_times
 from fastoutlier.tables.numbers import read_numbers
 from fastoutlier.tables.reading import Table
-
-_MIDNIGHT = r"[ T]00:00(:00(\.0+)?)?(Z|[+-]\d\d:?\d\d)?$"
 
 
 class FlowRows:
@@ -119,17 +117,10 @@ def _time_column(batch: Batch, columns: Sequence[str]) -> Batch:
     if len(columns) == 1:
         cells = batch.cells(columns[0])
     else:
-        dates = pc.replace_substring_regex(batch.text(columns[0]), _MIDNIGHT, "")
-        clocks = (_clock_text(batch, column) for column in columns[1:])
+        dates = pc.replace_substring_regex(batch.text(columns[0]), MIDNIGHT, "")
+        clocks = (batch.text(column) for column in columns[1:])
         cells = pc.binary_join_element_wise(dates, *clocks, " ")
     return Batch(pa.record_batch({" ".join(columns): cells}), batch.source, batch.place)
-
-
-def _clock_text(batch: Batch, column: str) -> pa.Array:
-    if not pa.types.is_duration(batch.kind(column)):
-        return batch.text(column)
-    elapsed = batch.cells(column).cast(pa.duration("us"), safe=False).cast(pa.int64())
-    return elapsed.cast(pa.time64("us")).cast(pa.string())
 
 
 def _are_days(times: pd.DatetimeIndex) -> bool:

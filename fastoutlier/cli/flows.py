@@ -68,8 +68,9 @@ def _run(files: Sequence[str], read: ReadSettings, options: FlowSettings) -> Non
     rows = feed.arguments()
     last_run = LastRun(state, rows) if state else None
     windows = last_run.windows() if last_run else None
-    if windows is None:
+    if windows is None or not len(windows):
         _refuse_old_rows(detector, rows, options)
+    if windows is None:
         windows = (detector.update if state and not options.flush else detector.detect)(*rows)
     elif options.flush and len(rest := detector.flush()):
         windows = pd.concat([windows, rest], ignore_index=True) if len(windows) else rest

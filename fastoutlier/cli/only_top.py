@@ -1,6 +1,7 @@
 """`score --only-top`: the few rows that KNN scores highest, without a fit."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -45,14 +46,15 @@ def score_only_top(
         if output:
             table = ResultTable(tables, encoded.encoding, is_parquet(output), None, False)
             every_score = np.zeros(len(X))
-            every_score[rows], start, parts = scores, 0, []
+            every_score[rows], start, parts = scores, 0, list[pa.RecordBatch]()
             for batch in batches:
                 span = slice(start, start := start + len(batch))
                 if len(own := np.sort(rows[(rows >= span.start) & (rows < span.stop)])):
                     scored = Scored(batch, encoded.cells[span], every_score[span])
-                    parts.append(table.rows(scored).take(own - span.start))
+                    # Sliced, since Arrow can't take from every type of column.
+                    parts += map(partial(table.rows(scored).slice, length=1), own - span.start)
             with table_writer(output, table.schema) as write:
-                write(pa.concat_batches(parts).take(rows.argsort().argsort()))
+                write(pa.concat_batches([parts[at] for at in rows.argsort().argsort()]))
     listed = [[f"{row + 1}", f"{score:.4g}"] for row, score in zip(rows, scores, strict=True)]
     lines = [f"KNN: the top {len(rows):,} of {counted(len(X), 'row')}."]
     show(

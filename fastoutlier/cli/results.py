@@ -9,11 +9,12 @@ import pyarrow as pa
 
 from fastoutlier.cli.files import choose_column
 from fastoutlier.detectors.thresholds import Verdict
-from fastoutlier.tables.batch import Batch, distinct_names, fold, matching_columns
+from fastoutlier.tables.batch import Batch, distinct_names, fold, is_text, matching_columns
 from fastoutlier.tables.columns import Column, NumberColumn
 from fastoutlier.tables.encoding import Encoding
 from fastoutlier.tables.numbers import read_numbers
 from fastoutlier.tables.reading import Table
+from fastoutlier.tables.sheet import Sheet
 from fastoutlier.tables.text_file import TextFile
 from fastoutlier.tables.writing import as_text
 
@@ -55,10 +56,11 @@ class ResultTable:
         types: dict[str, list[pa.DataType]] = {}
         for table in tables:
             own = table.schema.names
-            for column in encoding.columns if typed and isinstance(table, TextFile) else ():
+            for column in encoding.columns if typed and isinstance(table, TextFile | Sheet) else ():
                 if _fits_a_float(column):
                     for name in matching_columns(column.name, own):
-                        self._units[table.source.name, name] = column.unit
+                        if is_text(table.schema.field(name).type):
+                            self._units[table.source.name, name] = column.unit
             earlier = [name for name in self._names if name not in own]
             keys = [choose_column(key, table, "--key")] if key else own
             for field in (field for field in table.schema if not key or field.name in keys):
@@ -98,7 +100,13 @@ class ResultTable:
         if (unit := self._units.get((batch.source.name, name))) is not None:
             values = read_numbers(batch, name, unit, strays=True)
             cells = pa.array(values, mask=~np.isfinite(values))
-        return as_text(cells) if kind == pa.string() else cells.cast(kind)
+        try:
+            return as_text(cells) if kind == pa.string() else cells.cast(kind)
+        except pa.ArrowInvalid as error:
+            raise ValueError(
+                f"{batch.source.name}: column {name!r} holds {cells.type}, which doesn't fit the "
+                f"{kind} of another file. Score the files apart, or pass --key."
+            ) from error
 
 
 def _fits_a_float(column: Column) -> TypeGuard[NumberColumn]:

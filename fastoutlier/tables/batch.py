@@ -25,6 +25,8 @@ class Source:
     decimal: str | None = None
     # Filled in as columns show their mark, so that later batches are read like earlier ones.
     decimal_marks: dict[str, str] = field(default_factory=dict)
+    # A sheet's columns in which typed numbers stand beside text, which has a mark of its own.
+    mixed_columns: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,11 @@ class Batch:
 
     def text(self, column: str, rows: np.ndarray | None = None) -> pa.Array:
         """The column as trimmed text, null where it is empty or marked as missing."""
-        text = pc.utf8_trim_whitespace(self.cells(column, rows).cast(pa.string()))
+        cells = self.cells(column, rows)
+        text = (
+            spell_durations(cells) if pa.types.is_duration(cells.type) else cells.cast(pa.string())
+        )
+        text = pc.utf8_trim_whitespace(text)
         markers = pa.array(["", *self.source.missing])
         return pc.if_else(pc.is_in(text, markers), None, text)
 
@@ -107,6 +113,19 @@ class Batch:
 
 def _plain(cells: pa.Array) -> pa.Array:
     return cells.cast(pa.string()) if cells.type.id in _OTHER_TEXT else cells
+
+
+def spell_durations(cells: pa.Array) -> pa.Array:
+    """As a spreadsheet does, such as 30:00:00. A cast would give the integers that hold them."""
+    digits = {"s": 0, "ms": 3, "us": 6, "ns": 9}[cells.type.unit]
+
+    def spell(ticks: int) -> str:
+        seconds, fraction = divmod(abs(ticks), 10**digits)
+        clock = f"{'-' * (ticks < 0)}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+        return f"{clock}.{fraction:0{digits}}".rstrip("0") if fraction else clock
+
+    coded = pc.dictionary_encode(cells.cast(pa.int64()))
+    return pa.array(map(spell, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
 
 
 def is_text(kind: pa.DataType) -> bool:

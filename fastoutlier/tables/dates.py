@@ -32,6 +32,7 @@ _ORDERS = {
     "year-first": ("%y %m %d", "%y %b %d"),
 }
 ORDERS = tuple(_ORDERS)
+MIDNIGHT = r"[ T]00:00(:00(\.0+)?)?(Z|[+-]\d\d:?\d\d)?$"
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 DAY, _EXCEL_1970 = 86_400, 25_569
 

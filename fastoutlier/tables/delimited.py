@@ -118,14 +118,21 @@ def split_rows(text: str, separator: str) -> list[Row]:
     return sorted(rows)
 
 
+def _lines_cut_alike(text: str, separator: str) -> int:
+    """Lines count and not rows, since a wrong mark makes several rows of one quoted cell."""
+    rows = uncommented(split_rows(text, separator))
+    width = usual_width(rows)
+    return sum(row.last_line - row.line + 1 for row in rows if len(row.cells) == width > 1)
+
+
 def find_separator(text: str) -> str:
     """The mark that cuts most rows alike, or a tab for a single column.
 
     `csv.Sniffer` is misled by titles, comments, empty rows and trailing separators.
     """
-    shapes = {mark: usual_width(split_rows(text, mark)) for mark in _SEPARATORS if mark in text}
-    if splitting := [mark for mark in shapes if shapes[mark][0] > 1]:
-        return max(splitting, key=lambda mark: shapes[mark][1])
+    covered = {mark: _lines_cut_alike(text, mark) for mark in _SEPARATORS if mark in text}
+    if any(covered.values()):
+        return max(covered, key=lambda mark: covered[mark])
     rows = uncommented(split_rows(text, " "))[-20:]
     spaced_numbers = all(
         len(row.cells) > 1 and looks_numeric(pa.array(row.cells)).all() for row in rows[1:]

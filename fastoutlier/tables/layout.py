@@ -24,7 +24,7 @@ class Layout(NamedTuple):
     header: int
     is_guess: bool = False  # all cells are text, so the header may be data
 
-    def notes(self, n_empty: int, last_row: str | None) -> list[str]:
+    def notes(self, n_empty: int, n_below: int, last_row: str | None) -> list[str]:
         """What reading assumed or passed over."""
         notes = {
             "no header, so columns are named column1, column2, ...": self.header == 0,
@@ -32,6 +32,7 @@ class Layout(NamedTuple):
             f"line {self.header} is taken as the header (else pass --header 0)": self.is_guess,
             f"{counted(n_empty, 'empty row')} skipped": n_empty > 0,
             "totals row skipped": last_row == "skip",
+            f"{counted(n_below, 'note')} below the table skipped": n_below and not last_row,
         }
         return [note for note, applies in notes.items() if applies]
 
@@ -52,7 +53,7 @@ def find_layout(rows: Sequence[Row], file: str, header: int | None) -> Layout:
     """The layout of a file that starts with `rows`, which begin at the `header` if one is given."""
     if not rows:
         raise ValueError(f"{file} has no line {header}." if header else f"{file} is empty.")
-    width, is_guess = usual_width(rows)[0], False
+    width, is_guess = usual_width(rows), False
     if header == 0:
         top, has_names = next((row for row in rows if len(row.cells) == width), rows[0]), False
     elif header:
@@ -72,10 +73,10 @@ def uncommented(rows: Sequence[Row]) -> Sequence[Row]:
     return [row for row in rows if not row.is_comment] or rows
 
 
-def usual_width(rows: Sequence[Row]) -> tuple[int, int]:
-    """The commonest number of cells, and how many rows have it."""
+def usual_width(rows: Sequence[Row]) -> int:
+    """The commonest number of cells."""
     widths = Counter(len(row.cells) for row in uncommented(rows))
-    return max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
+    return max(widths, key=lambda width: (widths[width], width), default=1)
 
 
 class _Head:

@@ -135,13 +135,18 @@ def refuse_other_spelling(batch: Batch, column: str, values: np.ndarray) -> None
 def _parse(batch: Batch, column: str, unit: str, whole: bool) -> tuple[pa.Array, np.ndarray | None]:
     """The numbers, and which cells are other words, if any is."""
     cells, source = batch.cells(column), batch.source
-    mark = source.decimal or source.decimal_marks.get(column)
+    is_mixed = column in source.mixed_columns and not source.decimal
+    mark = "." if is_mixed else source.decimal or source.decimal_marks.get(column)
     if mark is None and matches(cells[:100], _SURE_POINT).any() and (plain := _cast(batch, column)):
         source.decimal_marks[column] = "."
         return plain, None
     if (mark == "." or not _any_contains(cells, ".")) and (plain := _cast(batch, column)):
         return plain, None
     text = _bare(without_missing(batch.text(column)), unit)
+    if is_mixed:
+        as_point = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
+        has_comma = matches(text, _NUMBER[","]) & ~matches(text, _NUMBER["."])
+        text = pc.if_else(has_comma, as_point, text)
     if mark is None and (_any_contains(text, ".") or _any_contains(text, ",")):
         mark = source.decimal_marks[column] = _decimal_mark(batch, column, text, whole)
     mark = mark or "."

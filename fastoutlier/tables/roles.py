@@ -38,6 +38,7 @@ from fastoutlier.tables.numbers import (
 from fastoutlier.tables.strays import Census
 from fastoutlier.tables.wall_clock import read_wall_clock
 
+_VALUES_BESIDE_A_WORD = 10
 _SAMPLE = 2_000
 # The share of its values that may differ in a category: in text, and where the type declares one.
 _MOST_DISTINCT, _MOST_DECLARED = 0.5, 0.95
@@ -129,6 +130,11 @@ def _role(
         return "empty"
     if not wanted and holds_identifiers(name, sample):
         return _IDENTIFIER
+    # One word, such as "pending", may fill most of a column. It then counts only once.
+    distinct = pc.unique(sample)
+    if len(distinct) >= _VALUES_BESIDE_A_WORD:
+        counts = pc.value_counts(sample).field("counts").to_numpy()
+        sample = distinct if 2 * counts.max() >= len(sample) else sample
     if looks_numeric(sample, unit := usual_unit(sample)).mean() >= 0.5:
         return partial(_numbers, batches, name, unit, wanted, dates)
     if dates and looks_like_duration(sample).mean() > 0.5:

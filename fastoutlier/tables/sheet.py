@@ -1,9 +1,9 @@
 """A workbook's sheet as a table, whose columns keep the types of their cells."""
 
-import re
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,6 @@ from fastoutlier.tables.workbook import is_number, read_sheet
 
 _BATCH_ROWS = 1 << 16
 _EXACT = 2**53  # a float rounds larger integers
-_COMMA = re.compile(r"-?[\d.\s]*\d,\d\d?")
-_CONTINENTAL = re.compile(r"-?(\d+|\d{1,3}([.\s]\d{3})+)(,\d+)?")
 
 
 class Sheet:
@@ -38,14 +36,18 @@ class Sheet:
         self._names, self._numbers = layout.names, [number for number, _ in body]
         rows = [row for _, row in body]
         self._rows = self._typed(rows)
+        n_data = len(rows)
         if rows:
             whole = self._batch(0, len(rows))
-            n_data = len(Totals(whole).without_footer(whole, settings.last_row))
+            n_data = len(Totals(whole).without_footer(whole, self._numbers, settings.last_row))
             # A footer's label is no reason to read its column as text.
             self._rows = self._rows if n_data == len(rows) else self._typed(rows[:n_data])
         self.schema, self.n_rows = self._rows.schema, len(self._rows)
         n_empty = body[-1][0] - layout.skipped - len(body) if body else 0
-        self.notes = [f"sheet {name!r}", *layout.notes(n_empty, settings.last_row)]
+        self.notes = [
+            f"sheet {name!r}",
+            *layout.notes(n_empty, len(rows) - n_data, settings.last_row),
+        ]
 
     def batches(self) -> Iterator[Batch]:
         return (self._batch(start, _BATCH_ROWS) for start in range(0, self.n_rows, _BATCH_ROWS))
@@ -62,21 +64,19 @@ class Sheet:
 
     def _column(self, at: int, cells: list[Any]) -> pa.Array:
         """The cells in their one type. Percentages and a mix of types are text, as in a CSV."""
-        kinds, mark = _kinds(cells), self.source.decimal
-        if kinds & {int, float} and str in kinds and not mark:
-            cells = _with_comma_numbers(cells)
-            kinds = _kinds(cells)
-        if at not in self._percents and (typed := _of_one_type(cells, kinds)) is not None:
-            return typed
-        if kinds & {int, float}:
-            mark = self.source.decimal_marks[self._names[at]] = mark or "."
+        kinds, mark = _kinds(cells), self.source.decimal or "."
+        if time in kinds and len(kinds) > 1:
+            cells = [timedelta(days=1) if _is_day_one(cell) else cell for cell in cells]
         if at in self._percents:
             cells = [
-                f"{100 * cell:.15g}%".replace(".", mark or ".") if is_number(cell) else cell
+                f"{100 * cell:.15g}%".replace(".", mark) if is_number(cell) else cell
                 for cell in cells
             ]
-        text = [_spelled(cell, mark or ".") or None for cell in cells]
-        return undefused(pa.array(text, pa.string()))
+        elif (typed := _of_one_type(cells, kinds)) is not None:
+            return typed
+        if kinds & {int, float}:
+            self.source.mixed_columns.add(self._names[at])
+        return undefused(pa.array([_spelled(cell, mark) or None for cell in cells], pa.string()))
 
 
 def _kinds(cells: list[Any]) -> set[type]:
@@ -101,30 +101,25 @@ def _of_one_type(cells: list[Any], kinds: set[type]) -> pa.Array | None:
     return typed
 
 
-def _with_comma_numbers(cells: list[Any]) -> list[Any]:
-    """A column of numbers, with those that were typed as text with a decimal comma."""
-    words = [cell for cell in cells if isinstance(cell, str) and cell]
-    n_others = sum(not _CONTINENTAL.fullmatch(word) for word in words)
-    if 2 * n_others >= len(cells) - cells.count("") or not any(map(_COMMA.fullmatch, words)):
-        return cells
-    return [
-        float(re.sub(r"[.\s]", "", cell).replace(",", "."))
-        if isinstance(cell, str) and _CONTINENTAL.fullmatch(cell)
-        else cell
-        for cell in cells
-    ]
-
-
 def _as_words(row: list[Any]) -> list[str]:
-    """A row that may be the header. After a time of day, a spreadsheet's day 1 is 24:00."""
-    words = [_spelled(cell, ".").strip() for cell in row]
+    """A row that may be the header."""
     return [
-        "24:00:00" if at and isinstance(row[at - 1], time) and _is_day_one(row[at]) else word
-        for at, word in enumerate(words)
+        "24:00:00"
+        if isinstance(before, time) and _is_day_one(cell)
+        else _spelled(_to_the_second(cell), ".").strip()
+        for before, cell in pairwise([None, *row])
     ]
+
+
+def _to_the_second(cell: Any) -> Any:
+    """Times that were filled in by adding an hour drift by milliseconds."""
+    if not isinstance(cell, time):
+        return cell
+    return (datetime.combine(date.min, cell) + timedelta(seconds=0.5)).time().replace(microsecond=0)
 
 
 def _is_day_one(cell: Any) -> bool:
+    """Among times of day, that is how a spreadsheet holds 24:00."""
     return cell in (date(1900, 1, 1), datetime(1900, 1, 1))
 
 

@@ -32,7 +32,7 @@ class TextFile:
     def __init__(self, path: Path, source: Source, settings: ReadSettings) -> None:
         self.source, self._last_row = source, settings.last_row
         self._lines = partial(open_text, path, source, settings.encoding)
-        self._n_empty = 0
+        self._n_empty = self._n_below = 0
         self._short_row: tuple[int, ValueError] | None = None
         header, separator = settings.header, settings.separator
         with self._lines() as lines:
@@ -47,6 +47,9 @@ class TextFile:
         text = "\r\n" * above + "".join(head[above:])
         source.separator = separator or find_separator(text)
         self._layout = find_layout(split_rows(text, source.separator), source.name, header)
+        titles = "\r\n" * above + "".join(head[above : self._layout.skipped])
+        if titles and (parsed := parse_closed(titles, source.separator, ["title"], 1))[1]:
+            raise self._open_quote(parsed[0].next_line if parsed[0] else 1)
         self.schema = pa.schema([(name, pa.string()) for name in self._layout.names])
         wanted = _LEAST_ROWS * len(text) // len(head)
         self._block_size = min(max(wanted, _BLOCK_BYTES), _MOST_BLOCKS * _BLOCK_BYTES)
@@ -54,7 +57,7 @@ class TextFile:
     @property
     def notes(self) -> list[str]:
         """What was passed over, so far."""
-        return self._layout.notes(self._n_empty, self._last_row)
+        return self._layout.notes(self._n_empty, self._n_below, self._last_row)
 
     def batches(self) -> Iterator[Batch]:
         held, lines, totals = None, np.empty(0, int), None
@@ -70,8 +73,11 @@ class TextFile:
         error = self._short_row[1] if self._short_row else None
         if not held and error:
             raise error
-        if held and (last := (totals or Totals(held)).without_footer(held, self._last_row, error)):
-            yield last
+        if held:
+            last = (totals or Totals(held)).without_footer(held, lines, self._last_row, error)
+            self._n_below = len(held) - len(last)
+            if last:
+                yield last
 
     def _blocks(self) -> Iterator[Parsed]:
         """The file's data, cut between rows."""
@@ -91,10 +97,13 @@ class TextFile:
                     line = block.next_line
                     yield block
         if rest:
-            raise ValueError(
-                f"{self.source.name}, line {line}: a quote is not closed properly, "
-                f"or a cell is over {_LONGEST_ROW >> 20} MB."
-            )
+            raise self._open_quote(line)
+
+    def _open_quote(self, line: int) -> ValueError:
+        return ValueError(
+            f"{self.source.name}, line {line}: a quote is not closed properly, "
+            f"or a cell is over {_LONGEST_ROW >> 20} MB."
+        )
 
     def _filled(self, block: Parsed) -> tuple[pa.RecordBatch, np.ndarray]:
         """The rows that hold anything, and their lines. Only notes at the end may be short."""

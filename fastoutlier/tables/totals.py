@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ FOOTER_ROWS = 8
 _TOTAL = re.compile(r"(grand )?(totals?|totale|sum|summe|gesamt|totaal):?", re.IGNORECASE)
 # These may be ordinary values too, so they count only where a number agrees.
 _HINT = re.compile(r".*\b(totals?|average|avg|mean|all|overall)\b.*", re.IGNORECASE)
+_REMARK = re.compile(r"^\W|[^\W\d]{3}[: ]")  # as in "* estimated" or "Source: the city"
 _MOST_COLUMNS, _SAMPLE_ROWS = 8, 200
 _LEAST_CHANCE = 1e-5  # of an ordinary row agreeing so well
 
@@ -41,11 +43,11 @@ class Totals:
         self._counts += (~np.isnan(values)).sum(axis=0)
 
     def without_footer(
-        self, last: Batch, choice: str | None, otherwise: ValueError | None = None
+        self, last: Batch, lines: Any, choice: str | None, otherwise: ValueError | None = None
     ) -> Batch:
         """The last batch, less its totals and the notes below them if the `choice` is "skip".
 
-        `otherwise` is raised if it has no totals.
+        Notes below an empty line go by default. `otherwise` is raised if it has no totals.
         """
         footer = None if choice == "keep" else self._footer(last)
         if footer and choice is None:
@@ -54,9 +56,11 @@ class Totals:
             )
         if otherwise and not footer:
             raise otherwise
-        if choice != "skip":
-            return last
-        return Batch(last.rows[: footer[0] if footer else len(last) - 1], last.source, last.place)
+        if choice == "skip":
+            n_data = footer[0] if footer else len(last) - 1
+        else:
+            n_data = len(last) if choice else _first_note(last, lines)
+        return last if n_data == len(last) else Batch(last.rows[:n_data], last.source, last.place)
 
     def _footer(self, last: Batch) -> tuple[int, str] | None:
         """The row of totals that only notes or more totals follow, and its label's column."""
@@ -119,3 +123,14 @@ class Totals:
 
 def _is_note(batch: Batch, row: int) -> bool:
     return not any(cells[row].is_valid for cells in batch.rows.columns[1:])
+
+
+def _first_note(batch: Batch, lines: Any) -> int:
+    """Where the last rows begin that hold only a remark each, if an empty line sets them apart."""
+    first = row = len(batch)
+    remarks = batch.rows.column(0)
+    if batch.rows.num_columns > 1 and is_text(remarks.type):
+        while (row := row - 1) >= max(len(batch) - FOOTER_ROWS, 1) and _is_note(batch, row):
+            if lines[row] > lines[row - 1] + 1 and _REMARK.search(remarks[row].as_py() or ""):
+                first = row
+    return first

@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fastoutlier.tables.batch import Batch, is_numeric, is_text
 from fastoutlier.tables.dates import (
     DAY,
+    MIDNIGHT,
     PER_SECOND,
     as_iso_times,
     excel_seconds,
@@ -39,6 +41,9 @@ def read_wall_clock(
     A gap is NaN, and a word that is no date +inf. An offset is NaN, or all are None, if unknown.
     """
     cells = batch.cells(column)
+    if markers := batch.source.missing:  # such as 9999-12-31
+        days = pc.replace_substring_regex(batch.text(column), MIDNIGHT, "")
+        cells = pc.if_else(pc.is_in(days, pa.array([*markers, None])), None, cells)
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         seconds = stored_seconds(cells)
         if not (zone := getattr(cells.type, "tz", None)):

@@ -91,7 +91,8 @@ def _fill_merged(rows: dict[int, list[Any]], ranges: Any, first: int) -> None:
             value = rows[top + 1][left - first]
             for row in filter(None, map(rows.get, range(top + 1, bottom + 2))):
                 # A title or a group's name spans columns too, but is no value of each.
-                last = right if any(map(is_number, row)) else left
+                beside = row[: left - first] + row[right + 1 - first :]
+                last = right if any(map(is_number, beside)) else left
                 for column in range(left - first, min(last + 1 - first, len(row))):
                     row[column] = value
 

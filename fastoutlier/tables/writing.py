@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fastoutlier._atomic import atomic_write
-from fastoutlier.tables.batch import holds_any, is_numeric
+from fastoutlier.tables.batch import holds_any, is_numeric, spell_durations
 from fastoutlier.tables.formulas import defused
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
@@ -57,13 +57,26 @@ def table_writer(name: str, schema: pa.Schema) -> Iterator[Callable[[pa.RecordBa
 
 def as_text(cells: pa.Array) -> pa.Array:
     """Any column as text."""
-    if isinstance(cells.type, pa.ExtensionType) or pa.types.is_duration(cells.type):
-        # A cast would give the integers that hold them.
+    if cells.type == pa.float64():
+        return _spell_floats(cells)
+    if pa.types.is_duration(cells.type):
+        return spell_durations(cells)
+    if isinstance(cells.type, pa.ExtensionType):  # a cast would give a period's integer
         return pa.array(cells.to_pandas().map(str, na_action="ignore").astype(object), pa.string())
     with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):
         return cells.cast(pa.string())
     spell = partial(json.dumps, ensure_ascii=False, default=str) if cells.type.num_fields else str
     return pa.array([v if v is None else spell(v) for v in cells.to_pylist()], pa.string())
+
+
+def _spell_floats(cells: pa.Array) -> pa.Array:
+    """Arrow writes an exponent from about 1e10, where codes and amounts still want their digits."""
+    text = cells.cast(pa.string())
+    if not holds_any(text, b"+"):
+        return text
+    is_long = pc.match_substring(text, "e+").fill_null(False)
+    digits = [repr(value).removesuffix(".0") for value in cells.filter(is_long).to_pylist()]
+    return pc.replace_with_mask(text, is_long, pa.array(digits, pa.string()))
 
 
 def _as_lines(rows: pa.RecordBatch, separator: str) -> pa.Buffer:

@@ -94,6 +94,7 @@ def test_a_retried_job_loses_nothing_and_counts_nothing_twice(run, count):
         assert Path("out.csv").read_text() == written
         total += pd.read_csv("out.csv")["observed"].sum()
     assert total == len(rows)
+    run(command.replace("second", "first").removesuffix(" -o out.csv"))  # which gives no window
     refused = run(command.replace("second", "first"), fails=True)
     assert "already" in refused.stderr and Path("out.csv").read_text() == written
 

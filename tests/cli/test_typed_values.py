@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose
 
@@ -222,3 +224,76 @@ def test_open_document_has_percentages_merges_and_a_limit_too(run):
     far = '<table:table-cell table:number-columns-repeated="94"/>', ods_cell("x")
     write_ods([*rows, ods_row(*far)])
     assert "and column CQ" in run("score a.ods", fails=True).stderr
+
+
+def test_a_mixed_column_and_long_numbers_pass_through_a_workbook(run):
+    table = drawn()
+    table["answer"] = np.resize(np.array([1, 2.5, "1,2", "007", "1.234"], object), len(table))
+    table["long"] = np.resize([12345678901.25, 123456789012, 1.5], len(table))
+    table.to_excel("a.xlsx", index=False)
+    run("score a.xlsx --ignore answer,long -o o.csv")
+    found = pd.read_csv("o.csv", dtype=str)
+    assert found["answer"][:5].tolist() == ["1", "2.5", "1,2", "007", "1.234"]
+    assert found["long"][:3].tolist() == ["12345678901.25", "123456789012", "1.5"]
+
+
+def test_number_features_of_a_workbook_reach_parquet_as_numbers(run):
+    edited(table := drawn(), lambda sheet: sheet.cell(4, 2, "n/a"))
+    run("score a.xlsx -o o.parquet")
+    assert_allclose(pd.read_parquet("o.parquet")["amount"], [np.nan, *table["amount"][1:]])
+
+
+@pytest.mark.parametrize("style", ["[h]:mm:ss", "h:mm"])
+def test_typed_hours_run_to_24(run, style):
+    book, hours = openpyxl.Workbook(), np.arange(96) % 24 + 1
+    days = pd.date_range("2024-01-01", periods=4).repeat(24)
+    table = pd.DataFrame(
+        {"day": days.date, "hour": [f"{h:02}:00:00" for h in hours], "n": hours % 7}
+    )
+    table.to_csv("a.csv", index=False)
+    book.active.append(list(table))
+    for day, hour in zip(table["day"], hours.tolist(), strict=True):
+        book.active.append([day, hour / 24, hour % 7])
+        book.active.cell(book.active.max_row, 2).number_format = style
+    book.save("a.xlsx")
+    for name in "a.csv", "a.xlsx":
+        run(f"flows {name} --time day,hour --count n --step 1h -o {name}.csv")
+    assert Path("a.xlsx.csv").read_text() == Path("a.csv.csv").read_text()
+    assert scored(run, "a.csv a.xlsx")["hour"].tolist() == table["hour"].tolist() * 2
+
+
+def test_a_merged_year_is_a_title_and_a_remark_below_is_no_row(run):
+    def edit(sheet):
+        sheet["B1"] = 2024
+        sheet.merge_cells("B1:E1")
+        sheet.cell(sheet.max_row + 2, 2, "Source: the city")
+
+    edited(table := drawn(), edit)
+    table.to_csv("a.csv", index=False)
+    Path("b.csv").write_text(
+        Path("a.csv").read_text("utf-8") + ",,,\nSource: the city,,,\n", "utf-8"
+    )
+    for name in "a.xlsx", "b.csv":
+        pd.testing.assert_frame_equal(scored(run, name), scored(run, "a.csv"))
+        assert "1 note below the table skipped" in run(f"score {name}").stdout
+        assert len(scored(run, f"{name} --last-row keep")) == len(table) + 1
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_a_date_can_be_marked_as_missing(run, name):
+    table = drawn()
+    table["end"] = pd.date_range("2024-01-01", periods=len(table), unit="us")
+    scores = []
+    for marker in pd.NaT, pd.Timestamp("9999-12-31"):
+        table.loc[3, "end"] = marker
+        table.to_csv("a.csv", index=False)
+        table.to_parquet("a.parquet")
+        scores.append(scored(run, f"{name} --missing 9999-12-31")["outlier_score"])
+    assert_allclose(*scores)
+
+
+def test_the_top_rows_of_any_column_type_are_written(run):
+    table = pa.table(drawn())
+    pq.write_table(table.append_column("view", table["note"].cast(pa.string_view())), "a.parquet")
+    run("score a.parquet --only-top 3 -o o.csv")
+    assert (found := pd.read_csv("o.csv"))["view"].tolist() == found["note"].tolist()

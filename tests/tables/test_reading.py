@@ -273,3 +273,17 @@ def test_a_quote_never_swallows_rows(read, rest):
 def test_a_quote_inside_a_cell_is_a_character(read):
     [batch] = read('x,note\n1,5" nail\n2,"two\nlines"\n3,7" nail\n')
     assert batch.cells("note").to_pylist() == ['5" nail', "two\nlines", '7" nail']
+
+
+@pytest.mark.parametrize(
+    "note", ["Error\n\tat a\n\tat b" * 4, "x = 1;\ny = 2;\nz;", "a | b\nc | d"]
+)
+def test_a_mark_inside_quoted_lines_is_no_separator(read, note):
+    [batch] = read("x,y,note\n" + f'1.5,2,"{note}"\n' * 9)
+    assert batch.cells("note").to_pylist() == [note] * 9
+
+
+@pytest.mark.parametrize("contents", ['"Sales\n' + CLEAN, 'city,"amount,count\n' + BODY])
+def test_a_quote_left_open_above_the_data(read, contents):
+    with pytest.raises(ValueError, match="line 1: a quote is not closed"):
+        read(contents)

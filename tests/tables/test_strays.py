@@ -117,3 +117,16 @@ def test_a_file_that_changes_its_decimal_mark_is_an_error():
 def test_infinity_is_no_stray(cell):
     with pytest.raises(ValueError, match="is infinite"):
         encoded(x=[*amounts(20), "oops", cell])
+
+
+@pytest.mark.parametrize("share", [0.3, 0.5, 0.6, 0.9])
+def test_a_word_may_fill_most_of_a_column(share):
+    text, days = (
+        amounts(1000),
+        pd.date_range("2020-01-01", periods=1000).astype(str).to_numpy(object),
+    )
+    text[-1], n_words = "99999", int(1000 * share)
+    text[:n_words] = days[:n_words] = "pending"
+    model = AutoDetector().fit(pd.DataFrame({"x": text, "day": days}))
+    assert model.columns_["x"].startswith("number") and model.columns_["day"].startswith("date")
+    assert model.outlier_scores_.argmax() == 999
