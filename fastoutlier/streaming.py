@@ -35,7 +35,7 @@ class SlidingWindow:
 
     Parameters
     ----------
-    detector : any graph detector but LoOP. Its settings are copied; any fit is ignored.
+    detector : LOF, INFLO, FINFLO, KNN, ODIN, ABOD or COF. Only its settings are copied.
         A fitted `TableModel` around one lets the window take frames, encoded as at that fit.
     size : how many rows the window holds, the newest included.
 

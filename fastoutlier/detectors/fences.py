@@ -11,6 +11,8 @@ from fastoutlier.detectors.state import FINITE
 
 # Gross rows may be 15% of all, so both fences start from the scores below them.
 _BULK = 0.84
+# A group of up to a fifth is more often a second population, so it must score this much higher.
+_LEAST_BULK, _LEAP = 0.77, 10.0
 _MOST_POSSIBLE = 0.03
 _LOW, _REACH, _UNSURE_ROWS = 0.3, 1.15, 40
 _HIGH, _STEPS, _UNSURE_VALUES, _LONGEST_STEP = 0.98, (1.5, 2.5), 80, 15.0
@@ -36,7 +38,9 @@ def clear_fence(ranked: Ranking) -> float:
     """
     n_zeros = int(ranked.searchsorted(0, "right"))
     n_positive, fence = len(ranked) - n_zeros, 0.0
-    taken, n_under = 0, max(int(_BULK * len(ranked)) - n_zeros, 1)
+    low, high = (float(ranked[int(share * (len(ranked) - 1))]) for share in (_LEAST_BULK, _BULK))
+    bulk = _LEAST_BULK if 0 < low < high / _LEAP else _BULK
+    taken, n_under = 0, max(int(bulk * len(ranked)) - n_zeros, 1)
     while taken < min(n_under, n_positive):
         taken = n_under
         fence = max(fence, _step_past(ranked, n_zeros, taken))

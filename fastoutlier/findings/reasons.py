@@ -67,7 +67,24 @@ def find_reasons(
             found.sentences[row] = f"{subject} is far from the normal rows" + _nearest_text(
                 found.expected[row]
             )
+    if encoding and n:
+        _name_other_strays(found, encoding, cells[:, encoding.starts], batch, rows)
     return found
+
+
+def _name_other_strays(
+    found: Reasons, encoding: Encoding, cells: np.ndarray, batch: Batch | None, rows: np.ndarray
+) -> None:
+    """A typed output has no other place for these words."""
+    for at in np.flatnonzero(np.isinf(cells).any(axis=0)):
+        own, column = (
+            np.flatnonzero(np.isinf(cells[:, at]) & (found.columns != at)),
+            encoding.columns[at],
+        )
+        for row, word in zip(
+            own, own_values(column, cells[own, at], batch, rows[own]), strict=True
+        ):
+            found.sentences[row] += f"; {sentence(column, np.inf, word, None)}"
 
 
 def _leads(detector: Detector, encoding: Encoding, cells: np.ndarray) -> tuple[np.ndarray, ...]:

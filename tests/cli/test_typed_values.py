@@ -297,3 +297,12 @@ def test_the_top_rows_of_any_column_type_are_written(run):
     pq.write_table(table.append_column("view", table["note"].cast(pa.string_view())), "a.parquet")
     run("score a.parquet --only-top 3 -o o.csv")
     assert (found := pd.read_csv("o.csv"))["view"].tolist() == found["note"].tolist()
+
+
+def test_every_stray_word_of_a_row_reaches_a_typed_output(run):
+    table = drawn().astype({"amount": object, "items": object})
+    table.loc[5, ["amount", "items"]] = "plenty", "oops"
+    table.to_csv("a.csv", index=False)
+    run("score a.csv -o o.parquet")
+    reason = pd.read_parquet("o.parquet")["outlier_reason"][5]
+    assert "amount = plenty" in reason and "items = oops" in reason

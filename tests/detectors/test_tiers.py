@@ -155,3 +155,14 @@ def test_a_window_has_the_tiers_of_a_fit(tmp_path):
             np.round([same.threshold_, same.clear_threshold_], 9),
             np.round([fit.threshold_, fit.clear_threshold_], 9),
         )
+
+
+@pytest.mark.parametrize("n_rows", [100, 5000])
+@pytest.mark.parametrize("share", [0.1, 0.16, 0.18, 0.2, 0.22])
+def test_a_gross_fifth_of_the_rows_is_clear(n_rows, share):
+    X, n_gross = np.random.default_rng(0).normal(85, 10, (n_rows, 3)), int(share * n_rows)
+    X[:n_gross, 0] *= 1000
+    detector = fastoutlier.AutoDetector().fit(X)
+    assert np.flatnonzero(detector.outlier_scores_ > detector.clear_threshold_).tolist() == [
+        *range(n_gross)
+    ]
