@@ -76,14 +76,10 @@ def _name_other_strays(
     found: Reasons, encoding: Encoding, cells: np.ndarray, batch: Batch | None, rows: np.ndarray
 ) -> None:
     """A typed output has no other place for these words."""
-    for at in np.flatnonzero(np.isinf(cells).any(axis=0)):
-        own, column = (
-            np.flatnonzero(np.isinf(cells[:, at]) & (found.columns != at)),
-            encoding.columns[at],
-        )
-        for row, word in zip(
-            own, own_values(column, cells[own, at], batch, rows[own]), strict=True
-        ):
+    for at in np.flatnonzero(np.isinf(cells).any(axis=0)).tolist():
+        own = np.flatnonzero(np.isinf(cells[:, at]) & (found.columns != at))
+        words = own_values(column := encoding.columns[at], cells[own, at], batch, rows[own])
+        for row, word in zip(own, words, strict=True):
             found.sentences[row] += f"; {sentence(column, np.inf, word, None)}"
 
 

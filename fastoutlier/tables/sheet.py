@@ -28,10 +28,9 @@ class Sheet:
     def __init__(self, path: Path, source: Source, settings: ReadSettings) -> None:
         self.source, header = source, settings.header
         name, grid, self._percents = read_sheet(path, settings.sheet, source.name)
-        head = [(number, row) for number, row in grid.items() if number >= (header or 0)][
-            :HEAD_ROWS
-        ]
-        layout = find_layout([Row(n, n, _as_words(row)) for n, row in head], source.name, header)
+        numbers = [number for number in grid if number >= (header or 0)][:HEAD_ROWS]
+        head = [Row(number, number, _as_words(grid[number])) for number in numbers]
+        layout = find_layout(head, source.name, header)
         body = [(number, row) for number, row in grid.items() if number > layout.skipped]
         self._names, self._numbers = layout.names, [number for number, _ in body]
         rows = [row for _, row in body]

@@ -36,9 +36,8 @@ class TextFile:
         self._short_row: tuple[int, ValueError] | None = None
         header, separator = settings.header, settings.separator
         with self._lines() as lines:
-            head = list(
-                islice(iter(partial(lines.readline, _LONGEST_ROW), ""), HEAD_ROWS + (header or 0))
-            )
+            limited = iter(partial(lines.readline, _LONGEST_ROW), "")
+            head = list(islice(limited, HEAD_ROWS + (header or 0)))
             if head and "\0" in head[0][:4]:
                 raise UnicodeError
         if hint := re.fullmatch(r'"?sep=([\t -!#-~])"?\s*', head[0] if head else ""):  # for Excel
