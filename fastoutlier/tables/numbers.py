@@ -170,8 +170,9 @@ def _any_contains(text: pa.Array, mark: str) -> bool:
 
 def _bare(text: pa.Array, unit: str) -> pa.Array:
     """Cells without their unit, and with any minus sign as a leading hyphen."""
-    for digit in range(10) if holds_any(text, b"\xef") else ():  # East Asian keyboards' wide digits
-        text = pc.replace_substring(text, chr(0xFF10 + digit), str(digit))
+    if holds_any(text, b"\xef"):  # East Asian keyboards' wide digits and marks
+        for narrow in "0123456789.,+-":
+            text = pc.replace_substring(text, chr(ord(narrow) + 0xFEE0), narrow)
     if unit:
         sign = re.escape(unit)
         text = pc.replace_substring_regex(text, rf"^([-+(\x{{2212}}]?){sign}{_SPACE}", r"\1")

@@ -322,13 +322,13 @@ def test_a_stray_word_is_counted_and_named(run, orders, detector):
 
 def test_dates_and_times_are_shown_as_such(run, orders):
     orders["took"] = pd.to_timedelta(np.random.default_rng(0).integers(600, 900, 300), "s")
-    orders.loc[5, "day"], orders.loc[6, "day"] = "2999-01-01", "soon"
+    orders.loc[5, "day"], orders.loc[6, "day"] = "2199-01-01", "soon"
     orders.loc[8, "took"] = pd.Timedelta("-30h")
     orders.to_csv("dates.csv", index=False)
     printed = run("score dates.csv").stdout
     for part in (
         "dates and times: day, took",
-        "day = 2999-01-01 (usually about 202",
+        "day = 2199-01-01 (usually about 202",
         "day = soon (not a date)",
         "took = -1 days 06:00:00 (usually about 00:1",
     ):

@@ -155,8 +155,11 @@ def test_a_part_of_a_folder_is_not_overwritten_and_a_zip_of_two_is_refused(run):
 
 def test_wide_digits_are_digits(run):
     (table := drawn()).to_csv("a.csv", index=False)
-    wide = table["items"].astype(str).str.translate({48 + at: 0xFF10 + at for at in range(10)})
-    table.assign(items=wide.where(table.index < 5, table["items"])).to_csv("b.csv", index=False)
+    widened = {ord(mark): ord(mark) + 0xFEE0 for mark in "0123456789.-"}
+    for name in "items", "amount":
+        wide = table[name].astype(str).str.translate(widened)
+        table[name] = wide.where(table.index < 5, table[name])
+    table.to_csv("b.csv", index=False)
     assert_allclose(*(scored(run, name)["outlier_score"] for name in ("a.csv", "b.csv")))
 
 
@@ -293,6 +296,7 @@ def test_a_date_can_be_marked_as_missing(run, name):
 
 
 def test_the_top_rows_of_any_column_type_are_written(run):
+    pytest.importorskip("pyarrow", "21", "older ones write no views to Parquet")
     table = pa.table(drawn())
     pq.write_table(table.append_column("view", table["note"].cast(pa.string_view())), "a.parquet")
     run("score a.parquet --only-top 3 -o o.csv")
