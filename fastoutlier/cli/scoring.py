@@ -32,7 +32,6 @@ from fastoutlier.tables.settings import ReadSettings
 from fastoutlier.tables.writing import is_parquet, table_writer
 
 Item = TypeVar("Item")
-_ROW_NUMBERS = pd.RangeIndex(1, 2**62, name="row")
 
 
 def score_files(
@@ -66,7 +65,8 @@ def score_files(
         else:
             model, results = _fit(tables, fit, run, labels)
         summary = Summary(model, tables, labels, run.top, for_picture=bool(picture))
-        gatherer = Gatherer(model, model._state.encoding, _ROW_NUMBERS, keeps=bool(out.report))
+        numbers = pd.RangeIndex(1, 1 + len(model.outlier_scores_))
+        gatherer = Gatherer(model, model._state.encoding, numbers, keeps=bool(out.report))
         if output:
             table = ResultTable(
                 tables, model._state.encoding, typed, model._verdict, p_values, out.key
@@ -90,7 +90,9 @@ def score_files(
             draw_scores(picture, summary, fitted_here=not model_file)
         if out.report:
             flagged, title = gatherer.flagged(), ", ".join(table.source.name for table in tables)
-            Report(model, flagged, _ROW_NUMBERS[flagged.positions], title).save(out.report)
+            Report(model, flagged, pd.Index(1 + flagged.positions, name="row"), title).save(
+                out.report
+            )
     show(report, output, picture, out.report)
 
 

@@ -92,7 +92,8 @@ def thresholds(detector: Any, scores: da.Array) -> tuple[float, float]:
     if not isinstance(scores, da.Array) or scores.ndim != 1 or not scores.size > 1:
         raise TypeError("scores must be the Dask array that outlier_scores returned.")
     step = math.ceil(scores.size / _MOST_GATHERED)
-    ranks = scores.map_blocks(_spaced_ranks, step, chunks=(np.nan,), meta=np.empty(0))
+    sizes = tuple(math.ceil(size / step) for size in scores.chunks[0])
+    ranks = scores.map_blocks(_spaced_ranks, step, chunks=(sizes,), meta=np.empty(0))
     if isinstance(scores, ClusterArray):
         ranks = ClusterArray.of(ranks, scores._client)
     gathered = ranks.compute()

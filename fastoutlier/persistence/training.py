@@ -103,6 +103,7 @@ def _are_distinct(points: np.ndarray) -> bool:
         words = np.add(points[:, columns], 0.0, dtype=np.float64).view(np.uint64)
         factors = np.random.default_rng(0).integers(0, 2**63, words.shape[1], np.uint64)
         hashes = words.byteswap(inplace=True) @ (factors | np.uint64(1))
+        hashes = hashes.view(np.int64)  # NumPy 2.0's isin overflows on unsigned ones
         rising = np.sort(hashes)
         points = points[np.isin(hashes, rising[1:][rising[1:] == rising[:-1]])]
     return not len(points) or len(np.unique(points, axis=0)) == len(points)
