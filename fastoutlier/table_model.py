@@ -103,8 +103,9 @@ class TableModel(TableDetector):
     def _counts(self) -> np.ndarray | None:
         if self._weights:
             return self._weights.counts
-        features = self._state.features
-        return None if features and features.has_stray.any() else self.detector_._counts
+        counts, features = self.detector_._counts, self._state.features
+        # Counts that only keep stray rows out of the fit are none of the user's.
+        return None if counts is None or (features and features.has_stray.any()) else counts
 
     def _takes_dates(self) -> bool:
         return self.detector is None or isinstance(self.detector, TableDetector)

@@ -82,13 +82,9 @@ def score(files: list[str], model: str | None, only_top: int | None, **rest: Any
     out = take(OutputSettings, rest)
     if only_top:
         others = {"model": model, "plot": out.plot, "report": out.report, "key": out.key}
-        others |= {
-            "p-values": "" if out.p_values else None,
-            "by": rest["by"],
-            "weight": rest["weight"],
-        }
-        others |= {name: rest[name] for name in ("threshold", "contamination", "label", "search")}
+        others["p-values"] = "" if out.p_values else None
         others |= {name: rest[name] for name in ("by", "weight")}
+        others |= {name: rest[name] for name in ("threshold", "contamination", "label", "search")}
         others["detector"] = None if rest["detector"] == "knn" else rest["detector"]
         if given := [name for name, value in others.items() if value is not None]:
             raise ValueError(f"--only-top ranks a few rows by KNN, and can't heed --{given[0]}.")

@@ -70,8 +70,9 @@ class ResultTable:
             self._names = list(types)
         kept = [f"input_{name}" if fold(name) in RESULT_COLUMNS else name for name in self._names]
         kinds = [*map(_common_type, types.values())]
-        results = dict(list(RESULT_COLUMNS.items())[: 1 + bool(verdict) + with_p_values])
-        results |= {"outlier_reason": pa.string()} if verdict else {}
+        unwanted = {"outlier_p_value"} if not with_p_values else set()
+        unwanted |= {"is_outlier", "outlier_reason"} if not verdict else set()
+        results = {name: kind for name, kind in RESULT_COLUMNS.items() if name not in unwanted}
         self.schema = pa.schema(
             zip(distinct_names([*kept, *results]), [*kinds, *results.values()], strict=True)
         )

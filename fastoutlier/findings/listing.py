@@ -7,8 +7,8 @@ import pandas as pd
 
 from fastoutlier.findings.causes import Cause
 from fastoutlier.findings.flagged import Flagged
-from fastoutlier.findings.pictures import clipped, score_text
-from fastoutlier.findings.words import kind_of, own_values, shown
+from fastoutlier.findings.pictures import score_text
+from fastoutlier.findings.words import clipped, kind_of, own_values, shown
 from fastoutlier.tables.columns import CategoryColumn, Column
 from fastoutlier.tables.encoding import VECTOR
 

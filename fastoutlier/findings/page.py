@@ -1,8 +1,9 @@
 """The page of a report."""
 
 from fastoutlier.findings.listing import LONGEST_NAME, LONGEST_REASON, listing
-from fastoutlier.findings.pictures import cause_picture, clipped, score_text, scores_picture
+from fastoutlier.findings.pictures import cause_picture, score_text, scores_picture
 from fastoutlier.findings.report import Report
+from fastoutlier.findings.words import clipped
 from fastoutlier.pages.render import render
 
 _MOST_BYTES = 3_000_000

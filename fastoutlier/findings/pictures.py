@@ -9,7 +9,7 @@ import numpy as np
 from fastoutlier.findings.causes import Cause
 from fastoutlier.findings.flagged import Flagged
 from fastoutlier.findings.reasons import WHOLE_ROW
-from fastoutlier.findings.words import kind_of, own_values, shown
+from fastoutlier.findings.words import clipped, kind_of, own_values, shown
 from fastoutlier.tables.columns import CategoryColumn, VectorColumn
 
 _WIDTH, _MARGIN = 380, 8
@@ -31,10 +31,6 @@ class Picture:
 
     def write(self, text: str, x: float, y: float, anchor: str = "start") -> None:
         self.shapes.append(("text", {"x": round(x), "y": y, "text-anchor": anchor}, text))
-
-
-def clipped(text: Any, longest: int) -> str:
-    return text if len(text := str(text)) <= longest else text[: longest - 1] + "…"
 
 
 def score_text(score: float) -> str:

@@ -33,6 +33,10 @@ def own_values(
     return values
 
 
+def clipped(text: Any, longest: int) -> str:
+    return text if len(text := str(text)) <= longest else text[: longest - 1] + "…"
+
+
 def shown(value: Any) -> str:
     """A value as short text. A time is given to the second, and a date without its midnight."""
     if value is None or pd.isna(value):
@@ -49,8 +53,7 @@ def shown(value: Any) -> str:
         return (
             f"{value:.15g}" if len(f"{value:.15g}") <= 12 or value.is_integer() else f"{value:.6g}"
         )
-    text = str(value).strip()
-    return text if len(text) <= _LONGEST else text[: _LONGEST - 1] + "…"
+    return clipped(str(value).strip(), _LONGEST)
 
 
 def about(usual: Any, own: Any) -> str:

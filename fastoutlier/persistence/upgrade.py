@@ -78,16 +78,14 @@ def _upgrade_flows(tree: Tree, version: int) -> None:
     saved = Record(tree)
     saved.record("parameters")
     tree["parameters"].pop("context", None)
+    saved.record("history")
+    n = len(closed_until := saved.array("closed_until", np.int64, (None,)))
     if version == 1:
         tree["parameters"]["weekend"] = 0b1100000  # Saturday and Sunday
-        n = len(closed_until := saved.array("closed_until", np.int64, (None,)))
         tree |= blank_marks(n) | tree | {"reported_until": closed_until.copy()}
         tree |= {"holidays": np.empty(0, np.int64), "outages": np.empty(0, np.int64)}
-        saved.record("history")
         tree["history"] |= {"before": np.zeros((n, 1)), "run": np.zeros((n, 6))}
         tree["history"]["stride"] = np.zeros((n, 2), np.int64)
-    saved.record("history")
-    n = len(saved.array("closed_until", np.int64, (None,)))
     tree["history"].setdefault("gaps", np.zeros((n, 3), np.int64))
 
 

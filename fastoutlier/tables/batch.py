@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 _TEXT = {kind.id for kind in (pa.string(), pa.large_string(), pa.string_view())}
 _OTHER_TEXT = {kind.id for kind in (pa.large_string(), pa.string_view(), pa.null())}
 _FEW_ROWS = 8
+EXACT_INTEGERS = 2**53  # a float rounds larger integers
 
 
 @dataclass
@@ -115,17 +116,19 @@ def _plain(cells: pa.Array) -> pa.Array:
     return cells.cast(pa.string()) if cells.type.id in _OTHER_TEXT else cells
 
 
+def spell_duration(ticks: int, digits: int = 0) -> str:
+    """As a spreadsheet does, such as 30:00:00. A second has ten to the `digits` ticks."""
+    seconds, fraction = divmod(abs(ticks), 10**digits)
+    clock = f"{'-' * (ticks < 0)}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return f"{clock}.{fraction:0{digits}}".rstrip("0") if fraction else clock
+
+
 def spell_durations(cells: pa.Array) -> pa.Array:
-    """As a spreadsheet does, such as 30:00:00. A cast would give the integers that hold them."""
+    """A cast would give the integers that hold them."""
     digits = {"s": 0, "ms": 3, "us": 6, "ns": 9}[cells.type.unit]
-
-    def spell(ticks: int) -> str:
-        seconds, fraction = divmod(abs(ticks), 10**digits)
-        clock = f"{'-' * (ticks < 0)}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-        return f"{clock}.{fraction:0{digits}}".rstrip("0") if fraction else clock
-
     coded = pc.dictionary_encode(cells.cast(pa.int64()))
-    return pa.array(map(spell, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
+    text = [spell_duration(ticks, digits) for ticks in coded.dictionary.to_pylist()]
+    return pa.array(text, pa.string()).take(coded.indices)
 
 
 def is_text(kind: pa.DataType) -> bool:

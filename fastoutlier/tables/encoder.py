@@ -23,9 +23,7 @@ class EncodedRows:
     encoding: Encoding
     cells: np.ndarray
     feature_names: np.ndarray | None = None
-    batches: Sequence[
-        Batch
-    ] = ()  # where the rows came from, which alone know how a cell was spelled
+    batches: Sequence[Batch] = ()  # the rows' source, which alone knows how a cell was spelled
 
 
 def encode_training_table(X: Any, dates: bool, workers: Workers = SERIAL) -> EncodedRows | None:

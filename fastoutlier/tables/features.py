@@ -171,7 +171,7 @@ def _round_off_of(cells: np.ndarray, is_float32: np.ndarray) -> RoundOff:
     if not is_float32.any():
         return found
     # Many float32 values are that close by chance, so only those of near copies count.
-    points = distinct_rows(np.nan_to_num(cells), np.arange(len(cells), dtype=np.int32))[0]
+    points = distinct_rows(np.nan_to_num(cells), np.arange(len(cells)))[0]
     coarse = round_off_between(points, slack_of(np.dtype(np.float32)))
     return (*found, *(anchors for anchors in coarse if is_float32[anchors.column]))
 

@@ -15,12 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from fastoutlier.tables.batch import Batch, Source, distinct_names, is_numeric
+from fastoutlier.tables.batch import EXACT_INTEGERS, Batch, Source, distinct_names, is_numeric
 from fastoutlier.tables.opening import open_text, reporting_damage
 from fastoutlier.tables.typed_files import numbered
 
 _BLOCK_BYTES = 1 << 23
-_EXACT = 2**53  # a float rounds larger integers
 # The kinds of value that can share a typed column.
 _TYPED = [
     {"gap", *kinds.split()} for kinds in ("whole float", "whole long", "bool", "vector", "text")
@@ -84,7 +83,7 @@ class JsonLinesFile:
                     ends = pc.min_max(cells).as_py().values()
                     largest[name] = max(largest[name], *(abs(end or 0) for end in ends))
         return not any(
-            (pa.types.is_floating(field.type) and largest[field.name] >= _EXACT)
+            (pa.types.is_floating(field.type) and largest[field.name] >= EXACT_INTEGERS)
             or pa.types.is_struct(field.type)
             or (pa.types.is_list(field.type) and not is_numeric(field.type.value_type))
             for field in self._stored
@@ -128,7 +127,13 @@ def _kind(value: Any) -> str:
     if value in (math.inf, -math.inf):
         return "other"
     if type(value) is int:
-        return "whole" if abs(value) < _EXACT else "long" if -(2**63) <= value < 2**63 else "other"
+        return (
+            "whole"
+            if abs(value) < EXACT_INTEGERS
+            else "long"
+            if -(2**63) <= value < 2**63
+            else "other"
+        )
     if isinstance(value, list):
         return "vector" if {*map(_kind, value)} <= {"gap", "whole", "float"} else "other"
     return type(value).__name__

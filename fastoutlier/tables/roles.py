@@ -131,10 +131,9 @@ def _role(
     if not wanted and holds_identifiers(name, sample):
         return _IDENTIFIER
     # One word, such as "pending", may fill most of a column. It then counts only once.
-    distinct = pc.unique(sample)
-    if len(distinct) >= _VALUES_BESIDE_A_WORD:
-        counts = pc.value_counts(sample).field("counts").to_numpy()
-        sample = distinct if 2 * counts.max() >= len(sample) else sample
+    distinct, counts = pc.value_counts(sample).flatten()
+    if len(distinct) >= _VALUES_BESIDE_A_WORD and 2 * counts.to_numpy().max() >= len(sample):
+        sample = distinct
     if looks_numeric(sample, unit := usual_unit(sample)).mean() >= 0.5:
         return partial(_numbers, batches, name, unit, wanted, dates)
     if dates and looks_like_duration(sample).mean() > 0.5:

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastoutlier.tables.batch import Batch, Source
+from fastoutlier.tables.batch import EXACT_INTEGERS, Batch, Source, spell_duration
 from fastoutlier.tables.formulas import undefused
 from fastoutlier.tables.layout import HEAD_ROWS, Row, find_layout
 from fastoutlier.tables.settings import ReadSettings
@@ -17,7 +17,6 @@ from fastoutlier.tables.totals import Totals
 from fastoutlier.tables.workbook import is_number, read_sheet
 
 _BATCH_ROWS = 1 << 16
-_EXACT = 2**53  # a float rounds larger integers
 
 
 class Sheet:
@@ -88,7 +87,7 @@ def _of_one_type(cells: list[Any], kinds: set[type]) -> pa.Array | None:
     values = [None if cell == "" else cell for cell in cells]
     if kinds <= {int, float}:
         numbers = pa.array([v if v is None else float(v) for v in values], pa.float64())
-        are_whole = all(v is None or (v % 1 == 0 and abs(v) < _EXACT) for v in values)
+        are_whole = all(v is None or (v % 1 == 0 and abs(v) < EXACT_INTEGERS) for v in values)
         return numbers.cast(pa.int64()) if are_whole else numbers
     if kinds == {date, datetime}:  # a time at midnight comes as a date
         values = [datetime.combine(v, time()) if type(v) is date else v for v in values]
@@ -125,8 +124,6 @@ def _is_day_one(cell: Any) -> bool:
 def _spelled(cell: Any, decimal: str) -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0").replace(".", decimal)
-    if isinstance(cell, timedelta):  # 24:00 is one day, to a spreadsheet
-        minutes, seconds = divmod(cell.total_seconds(), 60)
-        if minutes >= 0 and seconds.is_integer():
-            return f"{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:02.0f}"
+    if isinstance(cell, timedelta) and cell.days >= 0 and not cell.microseconds:
+        return spell_duration(int(cell.total_seconds()))  # 24:00 is one day, to a spreadsheet
     return str(cell)

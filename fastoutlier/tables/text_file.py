@@ -42,11 +42,12 @@ class TextFile:
                 raise UnicodeError
         if hint := re.fullmatch(r'"?sep=([\t -!#-~])"?\s*', head[0] if head else ""):  # for Excel
             separator, head[0] = separator or hint[1], "\r\n"
-        above = max((header or 0) - 1, 0)
-        text = "\r\n" * above + "".join(head[above:])
+        if header:
+            head[: header - 1] = ["\r\n"] * (header - 1)
+        text = "".join(head)
         source.separator = separator or find_separator(text)
         self._layout = find_layout(split_rows(text, source.separator), source.name, header)
-        titles = "\r\n" * above + "".join(head[above : self._layout.skipped])
+        titles = "".join(head[: self._layout.skipped])
         if titles and (parsed := parse_closed(titles, source.separator, ["title"], 1))[1]:
             raise self._open_quote(parsed[0].next_line if parsed[0] else 1)
         self.schema = pa.schema([(name, pa.string()) for name in self._layout.names])
